@@ -1,0 +1,1 @@
+"""The expression language: text to syntax, and typed graphs with their calculus."""

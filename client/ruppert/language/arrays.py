@@ -1,0 +1,207 @@
+"""Array operations with NumPy's meaning, built from the graph's few primitives."""
+
+from collections.abc import Sequence
+
+from ruppert.errors import Place
+from ruppert.language.graph import (
+    GraphError,
+    Node,
+    Operand,
+    Shape,
+    apply,
+    broadcast,
+    make,
+    number,
+    view,
+)
+
+Subscript = Node | slice | None
+
+
+def where(condition: Node, yes: Operand, no: Operand) -> Node:
+    return apply("where", condition, yes, no)
+
+
+def equal(a: Operand, b: Operand) -> Node:
+    return apply("equal", a, b)
+
+
+def checked(value: Node, wrong: Node, place: Place, problem: str) -> Node:
+    """`value`, in a study that stops with `problem` if `wrong` is ever true."""
+    while wrong.ndim > value.ndim or wrong.shape not in ((), value.shape):
+        wrong = reduce("max", wrong)
+    return apply("check", value, wrong, attr=(*place, problem))
+
+
+def arange(count: int, start: int = 0, step: int = 1) -> Node:
+    return make("range", shape=(count,), attr=(start, step))
+
+
+def full(shape: Shape, value: float) -> Node:
+    return broadcast(number(value), shape)
+
+
+def along(a: Node, axis: int, shape: Shape) -> Node:
+    """The axes of `a` laid along those of `shape`, from `axis` on."""
+    return view(a, shape, range(axis, axis + a.ndim))
+
+
+def transpose(a: Node, order: Sequence[int] | None = None) -> Node:
+    order = list(reversed(range(a.ndim)) if order is None else order)
+    return view(a, tuple(a.shape[k] for k in order), map(order.index, range(a.ndim)))
+
+
+def move_axis(a: Node, source: int, target: int) -> Node:
+    order = [k for k in range(a.ndim) if k != source]
+    order.insert(target, source)
+    return transpose(a, order)
+
+
+def insert_axis(a: Node, axis: int, length: int = 1) -> Node:
+    shape = (*a.shape[:axis], length, *a.shape[axis:])
+    return view(a, shape, (k + (k >= axis) for k in range(a.ndim)))
+
+
+def reduce(op: str, a: Node, axis: int | None = None) -> Node:
+    if axis is None:
+        while a.ndim:
+            a = reduce(op, a, -1)
+        return a
+    if not -a.ndim <= axis < a.ndim:
+        raise GraphError(f"there is no axis {axis} in shape {a.shape}. Axes count from 0.")
+    a = move_axis(a, axis % a.ndim, a.ndim - 1)
+    return make(op, [a], a.shape[:-1])
+
+
+def argmax(a: Node, axis: int | None = None) -> Node:
+    if axis is not None or a.ndim == 1:
+        return reduce("argmax", a, axis or 0)
+    if not a.ndim:
+        return number(0)
+    first = argmax(reduce("max", a, -1))
+    return first * a.shape[-1] + _take_flat(reduce("argmax", a, -1), first)
+
+
+def _take_flat(a: Node, position: Node) -> Node:
+    while a.ndim > 1:
+        stride = a.size // a.shape[0]
+        row = apply("floor", position / stride)
+        a, position = take(a, row), position - row * stride
+    return take(a, position)
+
+
+def matmul(a: Node, b: Node) -> Node:
+    if not (a.ndim and 1 <= b.ndim <= 2 and a.shape[-1] == b.shape[0]):
+        raise GraphError(
+            f"shapes {a.shape} and {b.shape} do not match for @. The left's last length must "
+            "equal the right's first, and a scalar multiplies with *."
+        )
+    if b.ndim == 2:
+        a, b = insert_axis(a, a.ndim - 1), transpose(b)
+    return reduce("sum", a * b, -1)
+
+
+def outer(a: Node, b: Node) -> Node:
+    if a.ndim != 1 or b.ndim != 1:
+        raise GraphError(f"outer takes two vectors, not shapes {a.shape} and {b.shape}.")
+    return insert_axis(a, 1) * b
+
+
+def solve(a: Node, b: Node) -> Node:
+    if a.ndim != 2 or not 1 <= b.ndim <= 2 or a.shape != (b.shape[0],) * 2:
+        raise GraphError(
+            f"shapes {a.shape} and {b.shape} do not match for solve. "
+            "It takes a square matrix, and a vector or matrix with as many rows."
+        )
+    if b.ndim == 2:
+        return make("solve", [a, b], b.shape)
+    return view(solve(a, insert_axis(b, 1)), b.shape, (0, None))
+
+
+def stack(items: Sequence[Node]) -> Node:
+    if not items:
+        raise GraphError("the list is empty. Give at least one value.")
+    if other := next((item for item in items if item.shape != items[0].shape), None):
+        raise GraphError(f"a list mixes shapes {items[0].shape} and {other.shape}. Use one shape.")
+    shape = (len(items), *items[0].shape)
+    if all(item.op in ("number", "array") for item in items):
+        return make("array", shape=shape, attr=tuple(item.attr for item in items))
+    row = along(arange(len(items)), 0, shape)
+
+    def pick(low: int, high: int) -> Node:
+        if high - low == 1:
+            return broadcast(items[low], shape)
+        middle = (low + high) // 2
+        return where(row < middle, pick(low, middle), pick(middle, high))
+
+    return pick(0, len(items))
+
+
+def take(a: Node, position: Node, axis: int = 0) -> Node:
+    """`a` at positions along one axis. Positions outside it read its nearest end."""
+    moved = move_axis(a, axis, 0)
+    taken = make("take", [moved, position], position.shape + moved.shape[1:])
+    order = list(range(position.ndim, taken.ndim))
+    order[axis:axis] = range(position.ndim)
+    return transpose(taken, order)
+
+
+def spread(a: Node, position: Node, axis: int, length: int) -> tuple[Node, Node]:
+    """Undo `take` for a scalar or a range: where the values land, and the values laid out."""
+    every = arange(length)
+    if position.op == "range":
+        start, step = position.attr
+        origin = (every - start) / step
+        landed = equal(apply("floor", origin), origin) * (origin >= 0) * (origin < position.size)
+        laid = take(a, apply("floor", origin), axis)
+    else:
+        landed, laid = equal(every, position), insert_axis(a, axis, length)
+    return along(landed, axis, laid.shape), laid
+
+
+def _position(subscript: Node | slice, length: int, place: Place) -> Node:
+    if isinstance(subscript, slice):
+        if subscript.step == 0 or not (picked := range(*subscript.indices(length))):
+            raise GraphError(f"the slice picks nothing from a length of {length}. Widen it.")
+        return arange(len(picked), picked.start, picked.step)
+    if subscript.op == "number" and -length <= subscript.attr < length and subscript.attr % 1 == 0:
+        return number(subscript.attr % length)
+    # The index of a diverged path is not finite. That is reported as divergence, not as an error.
+    wrong = (subscript < -length) + (subscript >= length) + (apply("floor", subscript) < subscript)
+    if not subscript.is_constant:
+        wrong = wrong * equal(subscript - subscript, 0)
+    problem = f"the index is out of range. It must be a whole number from 0 to {length - 1}."
+    subscript = checked(subscript, wrong, place, problem)
+    return where(subscript < 0, subscript + length, subscript)
+
+
+def index(a: Node, subscripts: Sequence[Subscript], place: Place) -> Node:
+    if (count := sum(subscript is not None for subscript in subscripts)) > a.ndim:
+        raise GraphError(f"{count} indices are too many for shape {a.shape}.")
+    nodes = [k for k, subscript in enumerate(subscripts) if isinstance(subscript, Node)]
+    vectors = [s for s in subscripts if isinstance(s, Node) and s.shape]
+    if len(vectors) > 1 or (vectors and nodes[-1] - nodes[0] >= len(nodes)):
+        raise GraphError("this mix of array indices is not supported. Index in two steps.")
+    axis = 0
+    for subscript in subscripts:
+        if subscript is None:
+            a, axis = insert_axis(a, axis), axis + 1
+        elif subscript == slice(None):
+            axis += 1
+        else:
+            position = _position(subscript, a.shape[axis], place)
+            a, axis = take(a, position, axis), axis + position.ndim
+    return a
+
+
+def assign(a: Node, subscripts: Sequence[Subscript], value: Node, place: Place) -> Node:
+    """A copy of `a` with `value` at `subscripts`."""
+    value = broadcast(value, index(a, subscripts, place).shape)
+    landed = number(1)
+    for axis, subscript in enumerate(subscripts):
+        if subscript is None or (isinstance(subscript, Node) and subscript.shape):
+            raise GraphError("assign to single positions or slices.")
+        position = _position(subscript, a.shape[axis], place)
+        mask, value = spread(value, position, axis, a.shape[axis])
+        landed = landed * along(mask.args[0] if mask.op == "view" else mask, axis, a.shape)
+    return where(landed, value, a)

@@ -1,0 +1,30 @@
+"""Names that a spec may not take for its own."""
+
+from collections.abc import Container
+
+from ruppert.errors import SpecError
+
+SUMMARY_COLUMNS = (
+    *("horizon", "quantity", "coordinate", "coordinate_2", "measure", "estimate", "mcse"),
+    *("replications", "diverged", "limit", "finite_horizon"),
+)
+_VARIABLES = "average last scaled_average gradient_error scaled_gradient_error"
+_FLAGS = "output workers reps horizons seed bins stream precision url overwrite help progress"
+_LANGUAGE = dict.fromkeys(["theta", "t", "T", "n", "step", "optimum", "None"], "the language")
+_RESULTS = dict.fromkeys(
+    ["method", "versus", "replication", "dimension", *SUMMARY_COLUMNS, *_VARIABLES.split()],
+    "a result column",
+)
+_TAKEN_FROM = {
+    "parameter": _LANGUAGE | _RESULTS | dict.fromkeys(_FLAGS.split(), "a command-line flag"),
+    "record": _RESULTS,
+    "sample": _LANGUAGE,
+    "state": _LANGUAGE,
+}
+
+
+def claim(kind: str, field: str, name: str, existing: Container[str]) -> None:
+    """Refuse a new name that already means something."""
+    user = "another parameter, sample or record" if name in existing else None
+    if user := _TAKEN_FROM[kind].get(name, user):
+        raise SpecError(field, f"the name {name!r} is taken by {user}. Choose another.")

@@ -1,0 +1,89 @@
+"""Specs as YAML 1.2 or JSON text."""
+
+import io
+import json
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from ruppert import limits
+from ruppert.errors import Place, SpecError
+
+
+def parse_yaml(content: bytes | str, origin: str = "spec") -> Any:
+    remedy = "Keep large arrays in files."
+    limits.enforce(origin, "bytes", len(content), limits.SPEC_BYTES, remedy)
+    try:
+        return plain(YAML(typ="safe", pure=True).load(content))
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        advice = (
+            "Give each key once."
+            if isinstance(error, DuplicateKeyError)
+            else "Indent with spaces, and quote an expression that starts with [ or holds `: `."
+        )
+        where = f"{origin}, line {mark.line + 1}, column {mark.column + 1}"
+        raise SpecError(Place(where), f"not valid YAML: {error.problem}. {advice}") from None
+    except (YAMLError, ValueError, TypeError, RecursionError, AssertionError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise SpecError(origin, f"not valid YAML: {cause}. Save it as plain UTF-8 text.") from None
+
+
+def parse_json(content: bytes) -> Any:
+    try:
+        return plain(json.loads(content))
+    except (ValueError, RecursionError) as error:
+        raise SpecError("spec", f"not valid JSON: {error}. Send one JSON object.") from None
+
+
+def to_yaml(data: dict[str, Any]) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style, writer.width, writer.allow_unicode = None, 100, True
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.representer.ignore_aliases = lambda _: True
+    writer.dump(data, text)
+    return text.getvalue()
+
+
+def plain(data: Any) -> Any:
+    """A copy in dicts, lists and scalars, of bounded size however aliases multiply it."""
+    count = 0
+
+    def copy(value: Any, field: str, depth: int) -> Any:
+        nonlocal count
+        count += 1
+        where = field or "spec"
+        limits.enforce(where, "nested levels", depth, limits.SPEC_NESTING, "Flatten it.")
+        limits.enforce("spec", "values", count, limits.SPEC_VALUES, "Keep large arrays in files.")
+        if isinstance(value, dict):
+            _refuse_split_expression(value, field)
+            prefix = f"{field}." if field else ""
+            return {str(k): copy(v, f"{prefix}{k}"[:200], depth + 1) for k, v in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [copy(item, field, depth + 1) for item in value]
+        if hasattr(value, "tolist"):
+            return copy(value.tolist(), field, depth)
+        if isinstance(value, str):
+            return value.encode(errors="replace").decode()
+        return value if isinstance(value, int | float | None) else str(value)
+
+    return copy(data, "", 0)
+
+
+def _refuse_split_expression(mapping: dict[Any, Any], field: str) -> None:
+    entries = list(mapping.items())
+    for k, (key, value) in enumerate(entries[:-1]):
+        if isinstance(value, str) and value.count("(") > value.count(")"):
+            whole = value
+            for piece, after in entries[k + 1 :]:
+                if after is not None:
+                    break
+                whole += f", {piece}"
+                if whole.count("(") <= whole.count(")"):
+                    raise SpecError(
+                        f"{field}.{key}".lstrip("."),
+                        "inside { } YAML splits an expression at its commas. "
+                        f'Put it in quotes: {key}: "{whole}"',
+                    )

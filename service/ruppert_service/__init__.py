@@ -1,0 +1,1 @@
+"""What coordinates: the API, the job queue, dispatch, merging and summaries."""

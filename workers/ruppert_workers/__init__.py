@@ -1,0 +1,1 @@
+"""What computes: the kernel compiler, random streams, theory, tasks and the block store."""

@@ -1,0 +1,129 @@
+"""A batch: cells that run together on shared noise, with every constant already a number.
+
+A job stores its batches, so workers, restarts and extensions all use the same numbers, whatever
+LAPACK would say on their machines.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ruppert.language import arrays
+from ruppert.language.evaluate import Array, Evaluator
+from ruppert.language.graph import Node, apply, find, make, rewrite, view, walk
+from ruppert.lowering.recursion import Recursion
+from ruppert_workers import sampling
+from ruppert_workers.streams import Call
+
+KERNEL_VERSION = 1
+"""Changes whenever the same spec would give other bits."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    recursion: Recursion
+    """In `constant`, `noise`, `supplied`, `state` and `time` leaves."""
+    constants: list[Array]
+    """For each `constant` leaf, its value at every point, or once if they all share it."""
+    points: int
+    seed: int
+    numpy_calls: list[Call] | None
+    """With `stream: numpy`, every call that consumes the stream, in order."""
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "kernel_version": KERNEL_VERSION,
+            "recursion": self.recursion.to_data(),
+            "shapes": [constant.shape for constant in self.constants],
+            "points": self.points,
+            "seed": str(self.seed),
+            "numpy_calls": self.numpy_calls,
+        }
+
+    def numbers(self) -> Array:
+        return np.concatenate([constant.ravel() for constant in self.constants])
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], numbers: Array) -> "Batch":
+        shapes, calls = description["shapes"], description["numpy_calls"]
+        parts = np.split(numbers, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+        return cls(
+            Recursion.from_data(description["recursion"]),
+            [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)],
+            description["points"],
+            int(description["seed"]),
+            None if calls is None else [Call(*call[:3], tuple(call[3])) for call in calls],
+        )
+
+
+def resolve(recursion: Recursion, points: Sequence[Evaluator]) -> tuple[Recursion, list[Array]]:
+    """The recursion as the compiler takes it, and the tables of its constants."""
+    recursion = recursion.mapped(rewrite(recursion.roots, _spell_out))
+    recursion = recursion.mapped(rewrite(recursion.roots, _fuse))
+
+    def is_table(node: Node) -> bool:
+        return node.is_constant and node.op != "view"
+
+    leaves: dict[Node, Node] = {}
+    tables: list[Array] = []
+    for node in filter(is_table, walk(recursion.roots, stop=is_table)):
+        values = [_value(node, point) for point in points]
+        first = values[0]
+        varies = any(v is not first and v.tobytes() != first.tobytes() for v in values)
+        leaves[node] = make("constant", shape=node.shape, attr=(len(tables), varies))
+        tables.append(np.concatenate(values) if varies else first)
+    return recursion.mapped(rewrite(recursion.roots, given=leaves)), tables
+
+
+def _value(node: Node, point: Evaluator) -> Array:
+    for alias in find([node], "alias"):
+        if alias not in point.values:
+            point.values[alias] = sampling.alias_tables(point.single(alias.args[0]))[None]
+    return point(node)
+
+
+def _spell_out(node: Node) -> Node:
+    if node.op == "draw":
+        return sampling.expand(node)
+    if node.op == "solve" and node.args[0].is_constant and not node.is_constant:
+        matrix, right = node.args
+        every = arrays.arange(matrix.shape[0])
+        identity = arrays.equal(arrays.insert_axis(every, 1), every)
+        return arrays.matmul(arrays.solve(matrix, identity), right)
+    return node.args[0] if node.op == "sample" else node
+
+
+def _fuse(node: Node) -> Node:
+    """Round a product and its sum once. Only a node's own form decides, never its other uses,
+    so that a method's bits do not depend on which methods run beside it."""
+
+    def is_product(operand: Node) -> bool:
+        return operand.op == "multiply" and not operand.is_constant
+
+    if node.op == "sum" and is_product(node.args[0]):
+        factors = node.args[0].args
+        whole = (view(f, node.args[0].shape, ()) if not f.shape else f for f in factors)
+        return make("dot", [*whole, *_band(node, factors)], node.shape)
+    if node.op in ("add", "subtract"):
+        a, b = node.args
+        if is_product(a):
+            return apply("fma", *a.args, b if node.op == "add" else -b)
+        if is_product(b):
+            return apply("fma", b.args[0] if node.op == "add" else -b.args[0], b.args[1], a)
+    return node
+
+
+def _band(total: Node, factors: Sequence[Node]) -> list[Node]:
+    """Where each row of a constant matrix starts and stops being non-zero, so that a triangular
+    factor costs half and a diagonal one is linear in d."""
+    for factor in factors:
+        matrix, axes = (factor.args[0], factor.attr) if factor.op == "view" else (factor, (0, 1))
+        if factor.is_constant and matrix.ndim == 2 and total.ndim in axes and None not in axes:
+            column_axis = axes.index(total.ndim)
+            used = apply("not_equal", arrays.move_axis(matrix, column_axis, 1), 0)
+            stop = arrays.reduce("max", used * (arrays.arange(used.shape[1]) + 1), -1)
+            bounds = (arrays.argmax(used, -1), stop)
+            return [arrays.along(bound, axes[1 - column_axis], total.shape) for bound in bounds]
+    return []

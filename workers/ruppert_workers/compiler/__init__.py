@@ -1,0 +1,1 @@
+"""From a recursion to machine code, with replications in the SIMD lanes."""

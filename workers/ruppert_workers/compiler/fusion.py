@@ -1,0 +1,49 @@
+"""Decide which arrays go to memory. The rest are computed inside the loop that reads them."""
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from ruppert.language.graph import Node, walk
+
+LOOPING = frozenset({"sum", "dot", "max", "argmax", "solve"})
+
+
+class _Reader(NamedTuple):
+    """One way that a loop reaches an array's elements."""
+
+    path: Hashable
+    repeats: bool = False
+    overwrites_state: bool = False
+
+
+def stored_arrays(
+    writes: Iterable[Sequence[Node]], per_point: Container[Node], *, in_place: bool
+) -> set[Node]:
+    """`writes` lists the values that are written together, in one loop for each shape."""
+    readers: defaultdict[Node, set[_Reader]] = defaultdict(set)
+    for k, values in enumerate(writes):
+        for value in values:
+            readers[value].add(_Reader((k, value.shape), overwrites_state=in_place))
+    stored: set[Node] = set()
+    for node in reversed(list(walk(readers))):
+        own = readers[node]
+        is_indexing = node.op in ("view", "take")
+        spreads = node.op == "view" and node.size > node.args[0].size
+        is_free = not node.args or node.op == "view" or (is_indexing and node.args[1].is_constant)
+        if node.op in LOOPING or (not is_free and (len(own) > 1 or any(r.repeats for r in own))):
+            stored.add(node)
+        # A loop that overwrites state may read it only at the position that it is writing.
+        if is_indexing and "state" in node.args[0].sources and any(r.overwrites_state for r in own):
+            stored.add(node.args[0] if node.op == "view" else node)
+        if node in stored or not node.shape:
+            own = {_Reader(node)}
+        for k, arg in enumerate(node.args):
+            repeats = spreads or (node in per_point and arg not in per_point)
+            if node.op == "take":
+                repeats |= node.args[1].size > arg.shape[0] if k == 0 else arg.size < node.size
+            # A few readers decide as well as many, and the paths to a node can be exponential.
+            for reader in sorted(own, key=lambda reader: not reader.overwrites_state)[:2]:
+                path = (reader.path, node) if is_indexing else reader.path
+                readers[arg].add(reader._replace(path=path, repeats=repeats or reader.repeats))
+    return {node for node in stored if node.shape}

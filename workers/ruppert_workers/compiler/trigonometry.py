@@ -1,0 +1,96 @@
+"""Sine and cosine, within 4 ulp for every float."""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+
+from ruppert_workers.compiler.elementary import ROUNDER
+from ruppert_workers.compiler.lanes import F64, I64, Code, Lanes, fma, piecewise, select
+from ruppert_workers.compiler.series import polynomial
+
+_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+_FRACTION_BITS = 1280
+_TWO_OVER_PI = int(
+    "a2f9836e4e441529fc2757d1f534ddc0db6295993c439041fe5163abdebbc561b7246e3a424dd2e0"
+    "06492eea09d1921cfe1deb1cb129a73ee88235f52ebb4484e99c7026b45f7e413991d639835339f4"
+    "9c845f8bbdf9283b1ff897ffde05980fef2f118b5a0a6d1f6d367ecf27cb09b74f463f669e5fea2d"
+    "7527bac7ebe5f17b3d0739f78a5292ea6bfb5fb11f8d5d0856033046fc7b6babf0cfbc209af4361d",
+    16,
+)
+_MODERATE = 2.0**30
+_WINDOW = 192
+
+
+def sine_near_zero(r: Lanes) -> Lanes:
+    """For |r| <= pi / 4, like `cosine_near_zero`."""
+    square = r * r
+    return fma(r * square, polynomial("sin", square), r)
+
+
+def cosine_near_zero(r: Lanes) -> Lanes:
+    square = r * r
+    return fma(square, polynomial("cos", square), 1)
+
+
+def sin(x: Lanes) -> Lanes:
+    odd = (_shifted_sine(abs(x), 0).bits() ^ (x.bits() & -(2**63))).from_bits()
+    return select(x.equals(0), x, odd)
+
+
+def cos(x: Lanes) -> Lanes:
+    return _shifted_sine(abs(x), 1)
+
+
+def _shifted_sine(x: Lanes, quarters: int) -> Lanes:
+    """sin(x + quarters * pi / 2) for x >= 0."""
+
+    def moderate() -> Lanes:
+        rounded = fma(x, 2 / math.pi, ROUNDER)
+        r = x
+        for part in _HALF_PI:
+            r = fma(rounded - ROUNDER, -part, r)
+        return _in_quadrant(r, rounded.bits() + quarters)
+
+    def huge() -> Lanes:
+        code, result = x.code, x.code.variable(x)
+        with code.loop(0, code.constant(x.width)) as lane:
+            one = code.builder.extract_element(x.value, lane.scalar)
+            value = code.builder.call(_huge_sine(code.function.module), [one, I64(quarters)])
+            updated = code.builder.insert_element(result.get().value, value, lane.scalar)
+            result.set(Lanes(code, updated))
+        return result.get()
+
+    # Infinities and NaN give NaN on the quick path, so a diverged path slows nothing down.
+    return piecewise(~((x > _MODERATE) & (x < math.inf)), moderate, huge)
+
+
+def _in_quadrant(r: Lanes, quadrant: Lanes) -> Lanes:
+    value = select((quadrant & 1).equals(0), sine_near_zero(r), cosine_near_zero(r))
+    return (value.bits() ^ ((quadrant & 2) << 62)).from_bits()
+
+
+def _huge_sine(module: Any) -> Any:
+    """One lane by Payne and Hanek's reduction: the bits of 2 / pi that matter, in long integers."""
+    if "huge_sine" in module.globals:
+        return module.globals["huge_sine"]
+    code = Code(module, "huge_sine", "fi", returns=F64)
+    code.function.attributes.add("noinline")
+    x, quarters = code.numbers
+    long, window = ir.IntType(_FRACTION_BITS), ir.IntType(_WINDOW)
+    bits = select(x > 1, x, 1).bits()
+    mantissa, exponent = (bits & (2**52 - 1)) | 2**52, (bits >> 52) - 1075
+    shift = (_FRACTION_BITS - (_WINDOW - 2) - exponent).cast("zext", long)
+    digits = (code.constant(_TWO_OVER_PI, long) >> shift).cast("trunc", window)
+    # x / (pi / 2) modulo 4, with the point after its second bit.
+    turns = digits * mantissa.cast("zext", window)
+    quadrant = ((turns + 2 ** (_WINDOW - 3)) >> (_WINDOW - 2)).cast("trunc", I64)
+    negative = (turns << 2) < 0
+    fraction = select(negative, -(turns << 2), turns << 2)
+    r = x.like(0)
+    for low_bit in (48, 96, 144):
+        piece = ((fraction >> low_bit).cast("trunc", I64) & (2**48 - 1)).cast("sitofp", F64)
+        r = fma(piece, 2.0 ** (low_bit - _WINDOW), r)
+    r = fma(r, _HALF_PI[0], r * _HALF_PI[1])
+    code.builder.ret(_in_quadrant(select(negative, -r, r), quadrant + quarters).scalar)
+    return code.function
