@@ -58,8 +58,13 @@ class Batch:
         )
 
 
-def resolve(recursion: Recursion, points: Sequence[Evaluator]) -> tuple[Recursion, list[Array]]:
-    """The recursion as the compiler takes it, and the tables of its constants."""
+def resolve(
+    recursion: Recursion, shared: Evaluator, points: Sequence[dict[Node, Array]]
+) -> tuple[Recursion, list[Array]]:
+    """The recursion as the compiler takes it, and the tables of its constants.
+
+    Each point gives values to the parameters that `shared` does not know.
+    """
     recursion = recursion.mapped(rewrite(recursion.roots, _spell_out))
     recursion = recursion.mapped(rewrite(recursion.roots, _fuse))
 
@@ -68,10 +73,13 @@ def resolve(recursion: Recursion, points: Sequence[Evaluator]) -> tuple[Recursio
 
     leaves: dict[Node, Node] = {}
     tables: list[Array] = []
+    evaluators = [shared.given(point) for point in points]
     for node in filter(is_table, walk(recursion.roots, stop=is_table)):
-        values = [_value(node, point) for point in points]
-        first = values[0]
-        varies = any(v is not first and v.tobytes() != first.tobytes() for v in values)
+        is_shared = points[0].keys().isdisjoint(find([node], "parameter"))
+        first, *others = values = [
+            _value(node, at) for at in ([shared] if is_shared else evaluators)
+        ]
+        varies = any(value.tobytes() != first.tobytes() for value in others)
         leaves[node] = make("constant", shape=node.shape, attr=(len(tables), varies))
         tables.append(np.concatenate(values) if varies else first)
     return recursion.mapped(rewrite(recursion.roots, given=leaves)), tables

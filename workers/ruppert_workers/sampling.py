@@ -45,7 +45,7 @@ def expand(draw: Node) -> Node:
 
 
 def _exponential(uniform: Node) -> Node:
-    return -apply("ordinary_log", uniform)
+    return apply("minus_log", uniform)
 
 
 def _table(p: Node) -> Node:

@@ -1,7 +1,7 @@
 """Run a batch's compiled kernel over a block of replications."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from ruppert.language.graph import Node
 from ruppert_workers.batch import Batch
 from ruppert_workers.compiler import jit
 from ruppert_workers.compiler.kernel import BUFFERS, write_kernel
-from ruppert_workers.compiler.layout import SCHEDULE_WORDS, SEGMENT, Layout, is_at_start
+from ruppert_workers.compiler.layout import SCHEDULE_WORDS, SEGMENT, Arena, Layout, is_at_start
 from ruppert_workers.compiler.noise import GENERATOR_ROWS
 from ruppert_workers.streams import NumpyStream, generator_states
 
@@ -47,7 +47,7 @@ class Kernel:
             for point, value in enumerate(batch.constants[leaf.attr[0]]):
                 self.constants[layout.span(layout.constants, leaf, point)] = value.ravel()
 
-        def rows(arena: Any, nodes: Sequence[Node]) -> list[int]:
+        def rows(arena: Arena, nodes: Sequence[Node]) -> list[int]:
             spans = (layout.span(arena, n, point) for point in range(batch.points) for n in nodes)
             return [row for span in spans for row in range(span.start, span.stop)]
 
@@ -72,10 +72,10 @@ class Simulation:
         self,
         kernel: Kernel,
         replications: range,
-        supplied: Mapping[str, Any],
+        supplied: Callable[[str, slice, slice], Array],
         checkpoint: Checkpoint | None = None,
     ) -> None:
-        """`supplied` has an array for each supplied sample, with axes (replication, step, ...)."""
+        """`supplied` reads some replications and steps of a supplied sample's file."""
         self.kernel, self.replications, self.supplied = kernel, replications, supplied
         layout, batch, width = kernel.layout, kernel.batch, kernel.layout.width
         self.groups = -(-len(replications) // width)
@@ -94,7 +94,9 @@ class Simulation:
         self.step = checkpoint.step if checkpoint else 0
         if checkpoint:
             count = len(kernel.state_rows) * len(replications)
-            self._set_rows(kernel.state_rows, checkpoint.words[:count].reshape(-1, len(replications)))
+            self._set_rows(
+                kernel.state_rows, checkpoint.words[:count].reshape(-1, len(replications))
+            )
             if self.stream:
                 self.stream.position = checkpoint.words[count:]
         else:
@@ -126,7 +128,9 @@ class Simulation:
 
     def checkpoint(self) -> Checkpoint:
         words = self._by_replication(self.state, self.kernel.state_rows).view(np.uint64).ravel()
-        return Checkpoint(self.step, np.append(words, self.stream.position) if self.stream else words)
+        return Checkpoint(
+            self.step, np.append(words, self.stream.position) if self.stream else words
+        )
 
     def _by_replication(self, grouped: Array, rows: NDArray[np.int64]) -> Array:
         picked = np.take(grouped.swapaxes(-2, -3), rows, axis=-3)
@@ -137,7 +141,9 @@ class Simulation:
         # Spare lanes repeat the last replication, so they cannot fail a check that it passes.
         spare = self.groups * self.kernel.layout.width - len(self.replications)
         padded = np.pad(words, [(0, 0), (0, spare)], mode="edge")
-        self.state.view(np.uint64)[:, rows] = padded.reshape(len(rows), self.groups, -1).swapaxes(0, 1)
+        self.state.view(np.uint64)[:, rows] = padded.reshape(len(rows), self.groups, -1).swapaxes(
+            0, 1
+        )
 
     def _call(self, name: str, segments: NDArray[np.int64], out: Array) -> None:
         layout = self.kernel.layout
@@ -162,7 +168,9 @@ class Simulation:
                 continue
             if stream.op == "supplied":
                 rows = slice(self.replications.start, self.replications.stop)
-                arrays[k] = np.ascontiguousarray(self.supplied[stream.attr][rows, self.step : stop])
+                arrays[k] = np.ascontiguousarray(
+                    self.supplied(stream.attr, rows, slice(self.step, stop))
+                )
             elif self.stream:
                 arrays[k] = drawn[stream.attr.owner, stream.attr.position]
         return arrays

@@ -86,7 +86,9 @@ class Distributions:
         return self._spread("scale", scale) * self._draw("exponential", _shape(size, scale))
 
     def laplace(self, mean: Node = _ZERO, scale: Node = _ONE, size: Shape | None = None) -> Node:
-        return mean + self._spread("scale", scale) * self._draw("laplace", _shape(size, mean, scale))
+        return mean + self._spread("scale", scale) * self._draw(
+            "laplace", _shape(size, mean, scale)
+        )
 
     def student_t(self, df: Node, size: Shape | None = None) -> Node:
         return self._shaped("student_t", "df", df, size)

@@ -128,7 +128,9 @@ def _factor(covariance: Array) -> Array:
         return np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(unit)
-        return np.asarray(scale[:, None] * vectors * np.sqrt(np.where(abs(values) > 1e-10, values, 0)))
+        return np.asarray(
+            scale[:, None] * vectors * np.sqrt(np.where(abs(values) > 1e-10, values, 0))
+        )
 
 
 def _whole(value: decimal.Decimal, rounding: str) -> decimal.Decimal:

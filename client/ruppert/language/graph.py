@@ -148,7 +148,9 @@ def broadcast(a: Node, shape: Shape) -> Node:
     if common_shape(a.shape, shape) != shape:
         raise GraphError(f"shape {a.shape} does not fit into shape {shape}.")
     axes = range(len(shape) - a.ndim, len(shape))
-    return view(a, shape, (k if shape[k] == n else None for k, n in zip(axes, a.shape, strict=True)))
+    return view(
+        a, shape, (k if shape[k] == n else None for k, n in zip(axes, a.shape, strict=True))
+    )
 
 
 def common_shape(*shapes: Shape) -> Shape:

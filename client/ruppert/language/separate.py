@@ -42,7 +42,9 @@ class _Term:
         value = self.weight
         if self.factors:
             # What is tracked has only the axes that some factor varies along.
-            factors = [(f, range(f.ndim)) if f.op != "view" else (f.args[0], f.attr) for f in self.factors]
+            factors = [
+                (f, range(f.ndim)) if f.op != "view" else (f.args[0], f.attr) for f in self.factors
+            ]
             used = sorted({axis for _, axes in factors for axis in axes if axis is not None})
             shape = tuple(value.shape[axis] for axis in used)
             compact = [
@@ -113,7 +115,9 @@ class _Expansion:
                 return self._operand(node, 0) + self._operand(node, 1)
             case "subtract":
                 negated = self.terms(broadcast(last, node.shape))
-                return self._operand(node, 0) + [_Term(-t.weight, t.factors, t.summed) for t in negated]
+                return self._operand(node, 0) + [
+                    _Term(-t.weight, t.factors, t.summed) for t in negated
+                ]
             case "negative":
                 return [_Term(-t.weight, t.factors, t.summed) for t in self.terms(first)]
             case "multiply":

@@ -83,7 +83,9 @@ def _run(
             with at(target.place):
                 value = arrays.assign(whole, seen.subscripts(target), value, target.place)
         if name not in values and name in scope.names and not method.use:
-            raise SpecError(target.place, f"{name} is not state, and cannot change. Use a new name.")
+            raise SpecError(
+                target.place, f"{name} is not state, and cannot change. Use a new name."
+            )
         values[name] = value
         if name in states and value.shape != states[name].shape:
             if name != "theta" and not states[name].shape:

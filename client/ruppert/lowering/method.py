@@ -66,7 +66,9 @@ def lower_method(spec: Spec, name: str, problem: Problem) -> LoweredMethod:
 
     samples = lower_samples(spec, f"{field}.samples", method.samples, fixed, problem.samples)
     known = {"step": step and step.value, "optimum": problem.optimum}
-    scope = samples.visible_in(timed).seeing({k: v for k, v in known.items() if v}, **problem.calls())
+    scope = samples.visible_in(timed).seeing(
+        {k: v for k, v in known.items() if v}, **problem.calls()
+    )
     start = _start(field, method.state.get("theta", method.start), problem)
     if step is None and (method.update is None or method.use):
         raise SpecError("step", "is missing. Give the step size, such as 0.5 * t^-0.65.")

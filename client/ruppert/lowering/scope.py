@@ -12,7 +12,7 @@ from ruppert import limits
 from ruppert.errors import Place, SpecError, suggest
 from ruppert.language import arrays, distributions
 from ruppert.language.functions import FUNCTIONS, OPERATORS
-from ruppert.language.graph import GraphError, Node, Shape, number
+from ruppert.language.graph import GraphError, Node, Shape, find, number
 from ruppert.language.syntax import Syntax, parse
 
 Special = Callable[["Scope", Syntax], Node]
@@ -60,7 +60,7 @@ class Notes:
     value_of: Callable[[Node], float]
     """The value of a constant that decides a shape."""
     constants: dict[Node, Place] = field(default_factory=dict)
-    """Every constant subexpression, to be checked for NaN before the run."""
+    """Every subexpression in parameters alone, to be checked for NaN before the run."""
     draws: list[Node] = field(default_factory=list)
     """Every draw, in the order written."""
 
@@ -99,7 +99,9 @@ class Scope:
     def scalar(self, field: str, value: Any) -> Node:
         node = self.read(field, value)
         if node.shape:
-            raise SpecError(place_of(field, value), f"has shape {node.shape}, but must be a scalar.")
+            raise SpecError(
+                place_of(field, value), f"has shape {node.shape}, but must be a scalar."
+            )
         return node
 
     def translate(self, tree: Syntax) -> Node:
@@ -122,14 +124,19 @@ class Scope:
     def subscripts(self, tree: Syntax) -> list[arrays.Subscript]:
         def subscript(part: Syntax) -> arrays.Subscript:
             if part.kind == "slice":
-                ends = (None if end.kind == "omitted" else self._integer(end) for end in part.children)
+                ends = (
+                    None if end.kind == "omitted" else self._integer(end) for end in part.children
+                )
                 return slice(*ends)
             return None if part.text == "None" else self.translate(part)
 
         return [subscript(part) for part in tree.children[1:]]
 
     def _noted(self, node: Node, place: Place) -> Node:
-        if node.is_constant and (node.args or node.op == "number"):
+        is_known = node.sources <= {"parameter", "sample"} and not any(
+            leaf.attr == "optimum" for leaf in find([node], "parameter")
+        )
+        if is_known and (node.args or node.op == "number"):
             self.notes.constants.setdefault(node, place)
         return _bounded(place, node)
 

@@ -47,7 +47,7 @@ class Model:
         """One that has worked out every constant that the sweep leaves alone."""
         evaluator = Evaluator(self.given, functions)
         for node in self.notes.constants:
-            if "horizon" not in node.sources and set(find([node], "parameter")) <= self.given.keys():
+            if set(find([node], "parameter")) <= self.given.keys():
                 evaluator(node)
         return evaluator
 
@@ -80,7 +80,9 @@ def lower(spec: Spec) -> Study:
     limits.enforce("sweep", "cells", cells, limits.CELLS, "Split the sweep between studies.")
     models: list[Model] = []
     for point in sweep_points(spec):
-        model = next((m for m in models if all(m.points[0][n] == point[n] for n in m.shaping)), None)
+        model = next(
+            (m for m in models if all(m.points[0][n] == point[n] for n in m.shaping)), None
+        )
         if model is None:
             remedy = "Sweep over fewer sizes."
             limits.enforce("sweep", "sets of shapes", len(models) + 1, limits.NAMES, remedy)
@@ -127,7 +129,9 @@ def _in_dependency_order(spec: Spec) -> Iterable[str]:
     fixed = {name: value for name, value in spec.parameters.items() if name not in spec.sweep}
     needs = {n: _mentioned(f"parameters.{n}", value) & fixed.keys() for n, value in fixed.items()}
     try:
-        return list(graphlib.TopologicalSorter({n: sorted(v) for n, v in needs.items()}).static_order())
+        return list(
+            graphlib.TopologicalSorter({n: sorted(v) for n, v in needs.items()}).static_order()
+        )
     except graphlib.CycleError as error:
         cycle = error.args[1]
         problem = f"depends on itself, through {' <- '.join(cycle)}. Give one of these a value."

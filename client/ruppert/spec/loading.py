@@ -40,7 +40,9 @@ def load(source: Source, /, **overrides: Any) -> Spec:
     spec = Spec.from_data(plain(_extract_arrays(data, arrays)))
     for field, reference in spec.files().items():
         if reference.file not in arrays:
-            array = inputs.read_array(field, folder / Path(reference.file).expanduser(), reference.key)
+            array = inputs.read_array(
+                field, folder / Path(reference.file).expanduser(), reference.key
+            )
             reference.file, reference.key = inputs.stored_name(array), None
             arrays[reference.file] = array
     if bins is not None:
@@ -52,7 +54,9 @@ def load(source: Source, /, **overrides: Any) -> Spec:
 def figures_of(spec: Spec) -> dict[str, dict[str, Any]]:
     """The figures that a spec asks for, or those that suit it."""
     if spec.figures is not None:
-        return {name: figure.model_dump(exclude_defaults=True) for name, figure in spec.figures.items()}
+        return {
+            name: figure.model_dump(exclude_defaults=True) for name, figure in spec.figures.items()
+        }
     quantity = {"quantity": "average"} if spec.optimum == "none" else {}
     kinds = {
         "histograms": True,
@@ -75,7 +79,9 @@ def _locate(name: str) -> Path:
         return path
     if name in preset_names():
         return PRESETS / f"{name}.yaml"
-    raise SpecError("spec", f"{name!r} is neither a file nor a preset. {suggest(name, preset_names())}")
+    raise SpecError(
+        "spec", f"{name!r} is neither a file nor a preset. {suggest(name, preset_names())}"
+    )
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -93,6 +99,8 @@ def _read(path: Path) -> dict[str, Any]:
 def _override(data: dict[str, Any], key: str, value: Any) -> None:
     for section in ("sweep", "parameters"):
         if isinstance(data.get(section), Mapping) and key in data[section]:
+            if section == "sweep" and isinstance(value, str):
+                value = value.split(",")
             data[section] = {**data[section], key: value}
             return
     if key not in Spec.model_fields:
@@ -101,7 +109,9 @@ def _override(data: dict[str, Any], key: str, value: Any) -> None:
     data[key] = value
 
 
-def _extract_arrays(data: dict[str, Any], arrays: dict[str, Array], prefix: str = "") -> dict[str, Any]:
+def _extract_arrays(
+    data: dict[str, Any], arrays: dict[str, Array], prefix: str = ""
+) -> dict[str, Any]:
     """Treat NumPy arrays among parameters and samples as files."""
 
     def extract(field: str, value: Any) -> Any:
@@ -117,7 +127,9 @@ def _extract_arrays(data: dict[str, Any], arrays: dict[str, Array], prefix: str 
             data[key] = {name: extract(f"{prefix}{key}.{name}", v) for name, v in section.items()}
     if not prefix and isinstance(methods := data.get("methods"), Mapping):
         data["methods"] = {
-            name: _extract_arrays(method, arrays, f"methods.{name}.") if isinstance(method, dict) else method
+            name: _extract_arrays(method, arrays, f"methods.{name}.")
+            if isinstance(method, dict)
+            else method
             for name, method in methods.items()
         }
     return data

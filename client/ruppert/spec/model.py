@@ -46,7 +46,19 @@ class _Section(BaseModel):
                 raise ValueError(f"unknown key {key!r:.60}. {suggest(str(key), cls.model_fields)}")
         # An empty `sweep:` or `figures:` means what leaving it out means.
         fields = cls.model_fields
-        return {k: v for k, v in data.items() if v is not None or k not in fields or fields[k].is_required()}
+        return {
+            k: v
+            for k, v in data.items()
+            if v is not None or k not in fields or fields[k].is_required()
+        }
+
+    @classmethod
+    def from_data(cls, data: Any) -> Self:
+        """Validate plain data, and report the first fault as a `SpecError`."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as invalid:
+            raise _explain(invalid.errors()[0]) from None
 
 
 class ArrayFile(_Section):
@@ -90,7 +102,9 @@ class Method(_Section):
     """A built-in method. Its options go beside this key."""
     state: Named = {}
     """The names that `update` carries from step to step, with their starts."""
-    update: Annotated[list[str], Field(min_length=1, max_length=limits.NAMES), ONE_OR_MORE] | None = None
+    update: (
+        Annotated[list[str], Field(min_length=1, max_length=limits.NAMES), ONE_OR_MORE] | None
+    ) = None
     """Assignments, run in order at every step."""
     step: Expression = None
     start: Expression = None
@@ -173,7 +187,9 @@ class Spec(_Section):
     average: Literal["pre", "post"] = "pre"
     """Whether averages read the state before or after each step's update."""
     methods: Annotated[
-        dict[Title, Annotated[Method, BeforeValidator(lambda value: {} if value is None else value)]],
+        dict[
+            Title, Annotated[Method, BeforeValidator(lambda value: {} if value is None else value)]
+        ],
         Field(min_length=1, max_length=limits.METHODS),
     ] = Field(default_factory=lambda: {"sgd": Method()})
     """`{}` is SGD on the fresh sample."""
@@ -208,21 +224,17 @@ class Spec(_Section):
     def _npz_suffix(cls, name: str) -> str:
         return name.removesuffix(".npz") + ".npz"
 
-    @classmethod
-    def from_data(cls, data: Any) -> Self:
-        """Validate plain data, and report the first fault as a `SpecError`."""
-        try:
-            return cls.model_validate(data)
-        except ValidationError as invalid:
-            raise _explain(invalid.errors()[0]) from None
-
     def to_data(self) -> dict[str, Any]:
         """Plain data that gives this spec again, with the defaults that decide the draws."""
         data = self.model_dump(mode="json", exclude_defaults=True)
         always = self.model_dump(
             mode="json", include={"name", "methods", "seed", "stream", "average", "burn_in"}
         )
-        always["methods"] = {n: m.model_dump(exclude_defaults=True) for n, m in self.methods.items()}
+        always["methods"] = {
+            n: m.model_dump(exclude_defaults=True) for n, m in self.methods.items()
+        }
+        if self.seed > 2**53:
+            always["seed"] = str(self.seed)  # JavaScript would round it.
         merged = data | always
         return {key: merged[key] for key in type(self).model_fields if key in merged}
 

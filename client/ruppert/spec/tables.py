@@ -91,7 +91,9 @@ class _Table:
         for name in names:
             if self.header.count(name) != 1:
                 count = self.header.count(name)
-                raise ValueError(f"{count} columns are named {name!r}. {suggest(name, self.header)}")
+                raise ValueError(
+                    f"{count} columns are named {name!r}. {suggest(name, self.header)}"
+                )
         if not self.header[-1]:
             raise ValueError("rows are longer than the header. Name every column.")
         return [self.header.index(name) for name in names]
@@ -112,7 +114,9 @@ class _Table:
         # Where semicolons separate the cells, a point may well group thousands.
         for mark in ",." if self.delimiter == ";" else ",":
             mixed = marked[","] and marked["."]
-            if marked[mark] and (mixed or all(_MAYBE_THOUSANDS.fullmatch(c) for _, c in marked[mark])):
+            if marked[mark] and (
+                mixed or all(_MAYBE_THOUSANDS.fullmatch(c) for _, c in marked[mark])
+            ):
                 line, cell = marked[mark][0]
                 raise ValueError(
                     f"in {cell!r} on line {line}, {mark!r} may mark decimals or thousands. "

@@ -7,6 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.representer import SafeRepresenter
 
 from ruppert import limits
 from ruppert.errors import Place, SpecError
@@ -38,11 +39,23 @@ def parse_json(content: bytes) -> Any:
         raise SpecError("spec", f"not valid JSON: {error}. Send one JSON object.") from None
 
 
+class _Representer(SafeRepresenter):
+    """Writes lists of numbers on one line, and never an alias."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_sequence(self, tag: Any, sequence: Any, flow_style: Any = None) -> Any:
+        is_numbers = all(isinstance(item, int | float) for item in sequence)
+        return super().represent_sequence(tag, sequence, is_numbers)
+
+
 def to_yaml(data: dict[str, Any]) -> str:
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style, writer.width, writer.allow_unicode = None, 100, True
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.representer.ignore_aliases = lambda _: True
+    writer.default_flow_style, writer.width, writer.allow_unicode = False, 4096, True
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.Representer = _Representer
     writer.dump(data, text)
     return text.getvalue()
 

@@ -108,11 +108,16 @@ def softplus(x: Lanes) -> Lanes:
     return at_least(x, 0) + log1p(exp(-abs(x)))
 
 
+def _nearest_power_of_two(x: Lanes) -> tuple[Lanes, Lanes]:
+    """2^k and k, where sqrt(1/2) <= x / 2^k < sqrt(2), for a positive normal x."""
+    power = (x.bits() + (_BITS_OF_1 - _BITS_OF_ROOT_HALF)) & (0x7FF << 52)
+    return power.from_bits(), ((power >> 52) | _BITS_OF_2_52).from_bits() - (2.0**52 + 1023)
+
+
 def _split(x: Lanes) -> tuple[Lanes, Lanes]:
-    """m and k with x = m 2^k and sqrt(1/2) <= m < sqrt(2), for a positive normal x."""
-    biased = (x.bits() + (_BITS_OF_1 - _BITS_OF_ROOT_HALF)) >> 52
-    m = (x.bits() + _BITS_OF_1 - (biased << 52)).from_bits()
-    return m, (biased | _BITS_OF_2_52).from_bits() - (2.0**52 + 1023)
+    """x / 2^k and k, for a positive normal x."""
+    power, k = _nearest_power_of_two(x)
+    return (x.bits() - power.bits() + _BITS_OF_1).from_bits(), k
 
 
 def _split_any(x: Lanes) -> tuple[Lanes, Lanes]:
@@ -127,9 +132,11 @@ def _log_of_parts(m: Lanes, k: Lanes) -> Lanes:
     return fma(k, _LOG_2, fma(s * square, polynomial("log", square), s + s))
 
 
-def ordinary_log(x: Lanes) -> Lanes:
-    """`log` for an x known to be positive, finite and not subnormal."""
-    return _log_of_parts(*_split(x))
+def minus_log(u: Lanes) -> Lanes:
+    """-log(u) for uniform noise, which needs no care for special values."""
+    power, k = _nearest_power_of_two(u)
+    s = (power - u) / (power + u)
+    return fma(s, polynomial("atanh", s * s), k * -_LOG_2)
 
 
 def _with_log_limits(x: Lanes, value: Lanes) -> Lanes:
@@ -143,7 +150,8 @@ def log(x: Lanes) -> Lanes:
 def log1p(x: Lanes) -> Lanes:
     total = 1 + x
     lost = x - (total - 1)
-    return select(total.equals(1), x, _with_log_limits(total, ordinary_log(total) + lost / total))
+    value = _log_of_parts(*_split(total)) + lost / total
+    return select(total.equals(1), x, _with_log_limits(total, value))
 
 
 def _exact_sum(large: Lanes, small: Lanes) -> tuple[Lanes, Lanes]:

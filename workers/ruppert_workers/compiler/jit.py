@@ -37,7 +37,7 @@ def best_width() -> int:
 def _machine() -> Any:
     name, features = _cpu()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=2, jit=True)
+    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
 
 
 class Library:

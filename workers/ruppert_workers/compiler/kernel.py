@@ -54,7 +54,9 @@ def write_kernel(layout: Layout, *, keyed: bool) -> Source:
 class _Function:
     """One entry point. Its attributes follow the loops: the current group, point and step."""
 
-    def __init__(self, module: object, name: str, layout: Layout, sizes: list[int], keyed: bool) -> None:
+    def __init__(
+        self, module: object, name: str, layout: Layout, sizes: list[int], keyed: bool
+    ) -> None:
         self.code = Code(module, name, "p" * len(BUFFERS) + "ii")
         for argument in self.code.function.args[: len(BUFFERS)]:
             argument.add_attribute("noalias")
@@ -125,14 +127,18 @@ class _Function:
                 lanes = self.group * self.width + self.code.lane_numbers(self.width)
                 replication = intrinsic("smin", lanes, self.replications - 1)
                 step = self.tile_start - self.buffers["segments"].load(1, I64)
-                noise.copy_supplied(self.buffers["sources"] + 3 * k, out, replication, step, steps, size)
+                noise.copy_supplied(
+                    self.buffers["sources"] + 3 * k, out, replication, step, steps, size
+                )
 
     def _write_states(self, stages: Sequence[Sequence[tuple[Node, Node]]], in_place: bool) -> None:
         self._write(stages, self._state, self.layout.per_point, in_place)
 
     def _write_records(self, horizon: Lanes) -> None:
         layout = self.layout
-        rows = (horizon * self.groups + self.group) * self.length(layout.records.total(layout.points))
+        rows = (horizon * self.groups + self.group) * self.length(
+            layout.records.total(layout.points)
+        )
 
         def output(node: Node) -> Rows:
             row = rows + self._offset(layout.records, node, per_point=True)
@@ -176,7 +182,9 @@ class _Function:
             case "scheduled":
                 return Rows(self._slot(node, self.done), 1)
             case "constant":
-                return Rows(self.buffers["constants"] + self._offset(self.layout.constants, node), 1)
+                return Rows(
+                    self.buffers["constants"] + self._offset(self.layout.constants, node), 1
+                )
         row = (self.done - self.tile_start) * self._size(node)
         return Rows(self._noise(node) + row * self.width, self.width)
 
@@ -214,4 +222,7 @@ class _Function:
 
     def _noise(self, stream: Node) -> Address:
         row = (self.group - self.pack_start) * self.length(self.layout.noise_rows)
-        return self.buffers["noise"] + (row + self.length(self.layout.noise_offsets[stream])) * self.width
+        return (
+            self.buffers["noise"]
+            + (row + self.length(self.layout.noise_offsets[stream])) * self.width
+        )

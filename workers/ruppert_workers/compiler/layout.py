@@ -50,7 +50,9 @@ class Layout:
         self.states = Arena.of(states, self.per_point, GENERATOR_ROWS * len(self.streams))
         self.constants = Arena.of(find(roots, "constant"), self.per_point)
         self.slots = Arena.of(self.schedule, self.per_point)
-        self.outputs = [make("output", (), r.value.shape, k) for k, r in enumerate(recursion.records)]
+        self.outputs = [
+            make("output", (), r.value.shape, k) for k, r in enumerate(recursion.records)
+        ]
         self.records = Arena.of(self.outputs, set(self.outputs))
 
         rows, drawn = self.states.total(points), sum(stream.size for stream in self.streams)

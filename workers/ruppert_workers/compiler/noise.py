@@ -1,11 +1,10 @@
 """Fill rows of noise: from each lane's own xoshiro256++ generator, or from a supplied array."""
 
-import math
 from typing import Any
 
-from ruppert_workers.compiler.elementary import ordinary_log
-from ruppert_workers.compiler.lanes import I64, Address, Code, Lanes, intrinsic
-from ruppert_workers.compiler.trigonometry import cosine_near_zero, sine_near_zero
+from ruppert_workers.compiler.elementary import minus_log
+from ruppert_workers.compiler.lanes import I64, Address, Code, Lanes, fma, intrinsic
+from ruppert_workers.compiler.series import polynomial
 
 GENERATOR_ROWS = 5
 """Four words of generator state, and the second normal of a pair that is not yet used."""
@@ -34,26 +33,31 @@ def _rotate(word: Lanes, bits: int) -> Lanes:
     return intrinsic("fshl", word, word, bits)
 
 
-def _uniform(word: Lanes, centre: float = 0.0) -> Lanes:
-    """(k + 1/2) / 2^52 - centre, for the word's low 52 bits k: never 0 or 1."""
-    above_one = ((word & (2**52 - 1)) | (1023 << 52)).from_bits()
-    return above_one - (1 - 2.0**-53) if not centre else above_one - (1 + centre)
+def _one_to_two(word: Lanes) -> Lanes:
+    return ((word & (2**52 - 1)) | (1023 << 52)).from_bits()
+
+
+def _uniform(word: Lanes) -> Lanes:
+    """(k + 1/2) / 2^52, for the word's low 52 bits k: never 0 or 1."""
+    return _one_to_two(word) - (1 - 2.0**-53)
 
 
 def _normal_pair(first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
     """Box and Muller's pair, for an angle in one quadrant and two random signs.
 
     With r within pi/4 of zero, cos r + sin r and cos r - sin r are sqrt(2) times the sine and
-    cosine of r + pi/4. So no range reduction is needed, and there is no branch and no table.
+    cosine of r + pi/4. So there is no range reduction, no branch and no table.
     """
-    radius = intrinsic("sqrt", -ordinary_log(_uniform(first)))
-    angle = _uniform(second, centre=0.5) * (math.pi / 2)
-    sine, cosine = sine_near_zero(angle), cosine_near_zero(angle)
+    radius = intrinsic("sqrt", minus_log(_uniform(first)))
+    quarters = _one_to_two(second) - 1.5
+    square = quarters * quarters
+    odd = (radius * quarters) * polynomial("quarter_sin", square)
+    cosine = polynomial("quarter_cos", square)
 
     def signed(value: Lanes, word: Lanes) -> Lanes:
         return (value.bits() ^ (word & -(2**63))).from_bits()
 
-    return signed(radius * (cosine + sine), first), signed(radius * (cosine - sine), second)
+    return signed(fma(radius, cosine, odd), first), signed(fma(radius, cosine, -odd), second)
 
 
 def write_filler(module: Any, law: str, width: int) -> None:

@@ -38,7 +38,7 @@ TRANSCENDENTAL: dict[str, Callable[..., Lanes]] = {
 OPERATIONS: dict[str, Callable[..., Lanes]] = {
     **TRANSCENDENTAL,
     **{name: functools.partial(intrinsic, name) for name in ("sqrt", "floor", "ceil")},
-    "ordinary_log": elementary.ordinary_log,
+    "minus_log": elementary.minus_log,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

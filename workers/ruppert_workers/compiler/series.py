@@ -1,13 +1,14 @@
 """Near-minimax polynomials, derived from Taylor series in exact arithmetic."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from math import factorial
 
 from ruppert_workers.compiler.lanes import Lanes, fma
 
-_TAYLOR_TERMS = 16
+_TAYLOR_TERMS = 15
+_HALF_PI = Fraction("1.57079632679489661923")
 
 
 def _economised(taylor: Sequence[Fraction], low: str, high: str, terms: int) -> tuple[float, ...]:
@@ -25,30 +26,41 @@ def _economised(taylor: Sequence[Fraction], low: str, high: str, terms: int) -> 
     return tuple(map(float, series))
 
 
-def _tanh_taylor() -> list[Fraction]:
-    """The coefficients of x, x^3, ..., from tanh' = 1 - tanh^2."""
-    odd = [Fraction(1)]
-    for k in range(1, _TAYLOR_TERMS):
-        odd.append(-sum(odd[i] * odd[k - 1 - i] for i in range(k)) / Fraction(2 * k + 1))
-    return odd
+@functools.cache
+def _tanh(k: int) -> Fraction:
+    """The coefficient of x^(2k + 1), from tanh' = 1 - tanh^2."""
+    products = sum(_tanh(i) * _tanh(k - 1 - i) for i in range(k))
+    return -products / Fraction(2 * k + 1) if k else Fraction(1)
+
+
+def _wave(power: int, scale: Fraction = Fraction(1)) -> Fraction:
+    """The coefficient of x^power in cos(scale x) + sin(scale x)."""
+    return scale**power * Fraction((-1) ** (power // 2), factorial(power))
+
+
+# Each has its k-th Taylor coefficient, the interval of its argument, and the terms to keep.
+_SERIES: dict[str, tuple[Callable[[int], Fraction], str, str, int]] = {
+    # (e^r - 1 - r) / r^2, for |r| <= log(2) / 2
+    "exp": (lambda k: Fraction(1, factorial(k + 2)), "-0.347", "0.347", 11),
+    # In s^2, for |s| <= 3 - sqrt(8): 2 atanh(s) / s; that from its second term; from its third
+    "atanh": (lambda k: Fraction(2, 2 * k + 1), "0", "0.02944", 8),
+    "log": (lambda k: Fraction(2, 2 * k + 3), "0", "0.02944", 7),
+    "log_tail": (lambda k: Fraction(2, 2 * k + 5), "0", "0.02944", 8),
+    # In r^2, for |r| <= pi / 4: (sin(r) - r) / r^3 and (cos(r) - 1) / r^2
+    "sin": (lambda k: _wave(2 * k + 3), "0", "0.62", 6),
+    "cos": (lambda k: _wave(2 * k + 2), "0", "0.62", 7),
+    # In q^2, for |q| <= 1/2: sin(q pi / 2) / q and cos(q pi / 2)
+    "quarter_sin": (lambda k: _wave(2 * k + 1, _HALF_PI), "0", "0.25", 7),
+    "quarter_cos": (lambda k: _wave(2 * k, _HALF_PI), "0", "0.25", 7),
+    # In x^2, for |x| <= 1/4: (tanh(x) - x) / x^3
+    "tanh": (lambda k: _tanh(k + 1), "0", "0.0625", 7),
+}
 
 
 @functools.cache
 def coefficients(name: str) -> tuple[float, ...]:
-    ks = range(1, _TAYLOR_TERMS)
-    match name:
-        case "exp":  # (e^r - 1 - r) / r^2 for |r| <= log(2) / 2
-            return _economised([Fraction(1, factorial(k + 1)) for k in ks], "-0.347", "0.347", 11)
-        case "log":  # (2 atanh(s) - 2 s) / s^3 in s^2, for |s| <= 3 - sqrt(8)
-            return _economised([Fraction(2, 2 * k + 1) for k in ks], "0", "0.02944", 7)
-        case "log_tail":  # the same series from its second term, and more closely
-            return _economised([Fraction(2, 2 * k + 3) for k in ks], "0", "0.02944", 8)
-        case "sin":  # (sin(r) - r) / r^3 in r^2, for |r| <= pi / 4
-            return _economised([Fraction((-1) ** k, factorial(2 * k + 1)) for k in ks], "0", "0.62", 6)
-        case "cos":  # (cos(r) - 1) / r^2 in r^2
-            return _economised([Fraction((-1) ** k, factorial(2 * k)) for k in ks], "0", "0.62", 7)
-    # (tanh(x) - x) / x^3 in x^2, for |x| <= 1/4
-    return _economised(_tanh_taylor()[1:], "0", "0.0625", 7)
+    taylor, low, high, terms = _SERIES[name]
+    return _economised([taylor(k) for k in range(_TAYLOR_TERMS)], low, high, terms)
 
 
 def polynomial(name: str, x: Lanes) -> Lanes:

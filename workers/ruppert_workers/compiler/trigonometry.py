@@ -22,17 +22,6 @@ _MODERATE = 2.0**30
 _WINDOW = 192
 
 
-def sine_near_zero(r: Lanes) -> Lanes:
-    """For |r| <= pi / 4, like `cosine_near_zero`."""
-    square = r * r
-    return fma(r * square, polynomial("sin", square), r)
-
-
-def cosine_near_zero(r: Lanes) -> Lanes:
-    square = r * r
-    return fma(square, polynomial("cos", square), 1)
-
-
 def sin(x: Lanes) -> Lanes:
     odd = (_shifted_sine(abs(x), 0).bits() ^ (x.bits() & -(2**63))).from_bits()
     return select(x.equals(0), x, odd)
@@ -66,7 +55,9 @@ def _shifted_sine(x: Lanes, quarters: int) -> Lanes:
 
 
 def _in_quadrant(r: Lanes, quadrant: Lanes) -> Lanes:
-    value = select((quadrant & 1).equals(0), sine_near_zero(r), cosine_near_zero(r))
+    square = r * r
+    sine = fma(r * square, polynomial("sin", square), r)
+    value = select((quadrant & 1).equals(0), sine, fma(square, polynomial("cos", square), 1))
     return (value.bits() ^ ((quadrant & 2) << 62)).from_bits()
 
 

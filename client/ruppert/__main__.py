@@ -1,0 +1,3 @@
+from ruppert.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""Figures of any study, drawn from its draws, summary and theory."""
+
+import io
+import threading
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from ruppert.figures import style
+from ruppert.figures.convergence import convergence
+from ruppert.figures.data import Data
+from ruppert.figures.histograms import histograms
+from ruppert.figures.sweep import sweep
+from ruppert.spec import model
+
+__all__ = ["KINDS", "Data", "draw", "render"]
+
+KINDS = {"histograms": histograms, "convergence": convergence, "sweep": sweep}
+_METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_drawing = threading.RLock()  # Matplotlib's settings and its maths parser are global.
+
+
+def draw(options: model.Figure, data: Data) -> Figure:
+    with _drawing, mpl.rc_context(style.SETTINGS):
+        data.require(options)
+        figure = KINDS[options.kind](options, data)
+        if options.title:
+            figure.suptitle(style.maths_or_text(options.title))
+        return figure
+
+
+def render(figure: Figure, suffix: str) -> bytes:
+    content = io.BytesIO()
+    with _drawing, mpl.rc_context(style.SETTINGS):
+        figure.savefig(content, format=suffix, metadata=_METADATA.get(suffix))
+        # The layout is the slow part, and it is the same in every format.
+        figure.set_layout_engine("none")
+    return content.getvalue()

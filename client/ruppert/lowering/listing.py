@@ -1,0 +1,103 @@
+"""A lowered study in words and maths, with its conventions spelt out."""
+
+from typing import Any
+
+from ruppert.language.graph import Node
+from ruppert.language.printing import Printer
+from ruppert.lowering import templates
+from ruppert.lowering.method import LoweredMethod
+from ruppert.lowering.study import Model, describe
+from ruppert.spec.model import ArrayFile, Chain, Spec
+from ruppert.spec.text import to_yaml
+
+_CONVENTIONS = """\
+t starts at 1. Step t uses sample t and turns theta_t into theta_{{t+1}}, written theta'.
+With burn-in b, n = T - b and averages cover steps b+1 to T, read {timing} each update.
+Records are read after step T, where t = T."""
+
+
+def listing(spec: Spec, model: Model) -> str:
+    problem = model.problem
+    lines = [_CONVENTIONS.format(timing="before" if spec.average == "pre" else "after")]
+    shape = f"has shape {problem.theta.shape}" if problem.theta.shape else "is a scalar"
+    lines.append(f"theta {shape}" + (f" at {describe(model.points[0])}." if model.shaping else "."))
+    names = {node: name for name, node in problem.scope.names.items()}
+    lines += _section("Samples, shared by all methods", _samples(spec.samples))
+    if problem.gradient is not None:
+        printer = Printer([problem.gradient], names)
+        lines += _section("Gradient", _defined(printer, "grad(theta)", problem.gradient))
+    for name, method in model.methods.items():
+        own = spec.methods[name]
+        body = _samples(own.samples) + _method(f"methods.{name}.", method, names)
+        lines += _section(f"Method {name}", body)
+        if own.use:
+            title = (
+                f"{own.use}, from {templates.templates()[own.use]['source']}, to copy and change"
+            )
+            lines += _section(title, to_yaml({name: _written_out(spec, name, model)}).splitlines())
+    return "\n".join(lines)
+
+
+def _section(title: str, body: list[str]) -> list[str]:
+    return ["", f"{title}:", *(f"  {line}" for line in body)] if body else []
+
+
+def _samples(samples: dict[str, Any]) -> list[str]:
+    def line(name: str, sample: Any) -> str:
+        if isinstance(sample, Chain):
+            return f"{name} ~ {sample.next}, from sample 0 = {sample.start}"
+        return f"{name} is supplied" if isinstance(sample, ArrayFile) else f"{name} ~ {sample}"
+
+    return [line(*entry) for entry in samples.items()]
+
+
+def _defined(printer: Printer, name: str, node: Node) -> list[str]:
+    text = printer(node)
+    lines, printer.definitions = [*printer.definitions, f"{name} = {text}"], []
+    return lines
+
+
+def _method(prefix: str, method: LoweredMethod, parameters: dict[Node, str]) -> list[str]:
+    states = {u.state: u.state.attr.removeprefix(prefix) for u in method.updates}
+    chains = {chain.state: f"previous({name})" for name, chain in method.samples.chains.items()}
+    printer = Printer([update.next for update in method.updates], parameters | states | chains)
+    lines = [
+        line
+        for u in method.updates
+        for line in _defined(printer, f"start: {states[u.state]}", u.start)
+    ]
+    for name, setting in {"b": method.burn_in, "step": method.step, "gain": method.gain}.items():
+        if setting and setting.value.literal != 0:
+            lines += _defined(printer, name, setting.value)
+            if setting.value.args:
+                printer.name(setting.value, name)
+    for update in sorted(method.updates, key=lambda update: update.next.depth):
+        lines += _defined(printer, f"{states[update.state]}'", update.next)
+        printer.name(update.next, f"{states[update.state]}'")
+    after = {chain.state: name for name, chain in method.samples.chains.items()}
+    printer = Printer(
+        [],
+        parameters
+        | states
+        | after
+        | ({method.burn_in.value: "b"} if method.burn_in.value.args else {}),
+    )
+    for record in method.records:
+        if record.name not in ("diverged", "scaled_gradient_error"):
+            lines += _defined(printer, f"record: {record.name}", record.value)
+    if method.per_horizon:
+        lines.append("It mentions T, so each horizon is a run of its own, on the same noise.")
+    return lines
+
+
+def _written_out(spec: Spec, name: str, model: Model) -> dict[str, Any]:
+    method, options = templates.expand(name, spec.methods[name], model.problem.theta.shape)
+    update = [f"{option} = {value}" for option, value in options.items()] + (method.update or [])
+    written = spec.methods[name].model_dump(exclude_defaults=True, exclude={"use", *options})
+    samples = {k: v for k, v in method.samples.items() if k not in written.get("samples", {})}
+    parts = {
+        "samples": written.get("samples", {}) | samples,
+        "state": method.state,
+        "update": update,
+    }
+    return written | {key: value for key, value in parts.items() if value}

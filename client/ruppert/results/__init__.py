@@ -1,0 +1,1 @@
+"""Result folders: their format, their integrity, and the `Result` that reads them."""

@@ -1,0 +1,144 @@
+"""A result folder's manifest says which files are Ruppert's, and whether they are whole."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ruppert.errors import DamagedError, OutputError
+from ruppert.results import files
+from ruppert.spec.growth import difference
+from ruppert.spec.loading import figures_of
+from ruppert.spec.model import Spec
+from ruppert.spec.text import to_yaml
+from ruppert.version import __version__
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+FIGURE_FORMATS = ("png", "pdf")
+_DATA = ("spec.yaml", "theory.json", "summary.csv", "summary.json", "draws.zarr")
+_REMEDY = "Choose another output folder, or pass --overwrite (overwrite=True in Python)."
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+        version, _, _, _ = (
+            manifest[key] for key in ("ruppert_format", "complete", "files", "spec")
+        )
+    except (FileNotFoundError, NotADirectoryError):
+        raise DamagedError(f"{folder} is not a result folder: it has no {MANIFEST}.") from None
+    except (ValueError, TypeError, KeyError):
+        raise DamagedError(f"{folder / MANIFEST} is damaged, or is not Ruppert's.") from None
+    if version != FORMAT:
+        raise DamagedError(
+            f"{folder} has format {version}, and this Ruppert reads {FORMAT}. Upgrade it."
+        )
+    return manifest
+
+
+def write_manifest(folder: Path, spec: Spec, hashes: dict[str, Any], *, complete: bool) -> None:
+    manifest = {
+        "ruppert_format": FORMAT,
+        "ruppert_version": __version__,
+        "complete": complete,
+        "spec": spec.to_data(),
+        "files": hashes,
+    }
+    files.replace_text(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
+
+
+def hash_tree(folder: Path) -> dict[str, str]:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): files.sha256(path) for path in paths}
+
+
+def is_data(name: str) -> bool:
+    """Figures and the npz file can be made again from these."""
+    return name.partition("/")[0] in (*_DATA, "inputs")
+
+
+def verify(folder: Path) -> dict[str, Any]:
+    """The manifest of a finished result whose data is whole."""
+    manifest = read_manifest(folder)
+    if not manifest["complete"]:
+        raise DamagedError(f"{folder} holds an unfinished run. Run the same command to resume it.")
+    for name, expected in manifest["files"].items():
+        path = files.inside(folder, name)
+        if is_data(name) and not (path.is_file() and files.sha256(path) == expected):
+            fault = "has changed since it was written" if path.exists() else "is missing"
+            raise DamagedError(f"{path} {fault}. Fetch the job or run the study again.")
+    return manifest
+
+
+def require_writable(folder: Path, spec: Spec, *, overwrite: bool) -> None:
+    """Refuse if saving `spec`'s result would destroy another study's, or a file of the user's."""
+    if folder.exists() and not folder.is_dir():
+        raise OutputError(f"output: {folder} is a file. Name a folder.")
+    if overwrite:
+        return
+    owned: dict[str, str | None] = {}
+    if (folder / MANIFEST).exists():
+        try:
+            manifest = read_manifest(folder)
+        except DamagedError as error:
+            raise OutputError(f"output: {error} {_REMEDY}") from None
+        if field := difference(Spec.from_data(manifest["spec"]), spec):
+            raise OutputError(f"output: {folder} holds a study with other `{field}`. {_REMEDY}")
+        owned = manifest["files"]
+    drawn = [f"{name}.{suffix}" for name in figures_of(spec) for suffix in FIGURE_FORMATS]
+    planned = [folder / name for name in (*_DATA, *drawn, *filter(None, [spec.npz]))]
+    for path in (path for top in planned for path in (top, *top.rglob("*")) if path.is_file()):
+        name = path.relative_to(folder).as_posix()
+        if name not in owned or owned[name] not in (None, files.sha256(path)):
+            what = "has changed since Ruppert wrote it" if name in owned else "is not Ruppert's"
+            raise OutputError(f"output: {path} {what}, and would be replaced. {_REMEDY}")
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise OutputError(f"output: cannot write to {folder}: {error.strerror or error}.") from None
+
+
+def begin(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
+    """Save the spec and its theory ahead of the simulation. A finished result there stays valid."""
+    earlier = _earlier(folder)
+    if not earlier.get("complete"):
+        names = [*earlier.get("files", {}), "spec.yaml", "theory.json"]
+        write_manifest(folder, spec, dict.fromkeys(names), complete=False)
+        write_inputs(folder, spec, theory)
+
+
+def write_inputs(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
+    files.replace_text(folder / "spec.yaml", to_yaml(spec.to_data()))
+    files.replace_text(folder / "theory.json", files.to_json(theory))
+
+
+def publish(staged: Path, folder: Path, spec: Spec) -> None:
+    """Move a staged result into place. Until the last step, the folder is marked unfinished."""
+    hashes, earlier = hash_tree(staged), _earlier(folder).get("files", {})
+    files.flush_tree(staged)
+    write_manifest(folder, spec, dict.fromkeys([*earlier, *hashes]), complete=False)
+    for name in earlier.keys() - hashes.keys():
+        path = files.inside(folder, name)
+        if path.is_file() and earlier[name] in (None, files.sha256(path)):
+            path.unlink()
+    for name in hashes:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (staged / name).replace(folder / name)
+    for path in sorted((folder / "draws.zarr").rglob("*"), reverse=True):
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
+    write_manifest(folder, spec, hashes, complete=True)
+
+
+def _earlier(folder: Path) -> dict[str, Any]:
+    try:
+        return read_manifest(folder)
+    except DamagedError:
+        return {}

@@ -1,0 +1,137 @@
+"""A finished study."""
+
+import functools
+import importlib
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ruppert.errors import RuppertError, suggest
+from ruppert.lowering.names import SUMMARY_COLUMNS
+from ruppert.results import folder
+from ruppert.spec.loading import figures_of, load
+from ruppert.spec.model import Figure, Spec
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    import pandas as pd
+    import xarray as xr
+
+_COUNTS = ("horizon", "replications", "diverged")
+_REALS = ("estimate", "mcse", "limit", "finite_horizon")
+
+
+class Result:
+    """Read from a result folder, whose checksums are verified first."""
+
+    def __init__(self, path: str | os.PathLike[str], keep: object = None) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self._manifest = folder.verify(self.path)
+        self._keep = keep  # A temporary folder lasts as long as something refers to it.
+
+    def __repr__(self) -> str:
+        return f"<Result of {self._spec.name} at {self.path}>"
+
+    @functools.cached_property
+    def _spec(self) -> Spec:
+        return Spec.from_data(self._manifest["spec"])
+
+    @functools.cached_property
+    def spec(self) -> Spec:
+        """The resolved spec, with its arrays. It can be run again."""
+        return load(self.path / "spec.yaml")
+
+    @functools.cached_property
+    def draws(self) -> "xr.Dataset":
+        """Every replication's records. Values are read from disk when they are used."""
+        import xarray as xr
+        from zarr.storage import LocalStore
+
+        store = LocalStore(self.path / "draws.zarr", read_only=True)
+        # The draws may outlive this object, and must then keep their temporary folder.
+        store.keep = self._keep  # type: ignore[attr-defined]
+        backend = xr.backends.ZarrBackendEntrypoint
+        return xr.open_dataset(store, engine=backend, chunks=None)  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def summary(self) -> "pd.DataFrame":
+        """One estimate a row, with its standard error and its theory."""
+        return summary_frame(json.loads((self.path / "summary.json").read_bytes()))
+
+    @functools.cached_property
+    def theory(self) -> dict[str, Any]:
+        return dict(json.loads((self.path / "theory.json").read_bytes()))
+
+    @property
+    def figures(self) -> list[str]:
+        return list(figures_of(self._spec))
+
+    def figure(self, name: str, **options: Any) -> "matplotlib.figure.Figure":
+        """One of the spec's figures, or one of any kind. Options replace the spec's."""
+        from ruppert import figures
+
+        known = {kind: {"kind": kind} for kind in figures.KINDS} | figures_of(self._spec)
+        if name not in known:
+            raise RuppertError(f"there is no figure {name!r}. {suggest(name, known)}")
+        chosen = Figure.from_data(known[name] | options)
+        return figures.draw(chosen, figures.Data(self._spec, self.draws, self.summary, self.theory))
+
+    def save(self, output: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the result folder, figures included. Other studies and files are left alone."""
+        from ruppert import figures
+
+        target = Path(output).expanduser().resolve()
+        folder.require_writable(target, self._spec, overwrite=overwrite)
+        with (
+            folder.writing(target),
+            tempfile.TemporaryDirectory(dir=target, prefix=".staging-") as name,
+        ):
+            staged = Path(name)
+            for file in filter(folder.is_data, self._manifest["files"]):
+                (staged / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.path / file, staged / file)
+            for key in self.figures:
+                figure = self.figure(key)
+                for suffix in folder.FIGURE_FORMATS:
+                    (staged / f"{key}.{suffix}").write_bytes(figures.render(figure, suffix))
+            if self._spec.npz:
+                self._write_npz(staged / self._spec.npz)
+            folder.publish(staged, target, self._spec)
+        return target
+
+    def _write_npz(self, path: Path) -> None:
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, variable in self.draws.variables.items():
+                is_text = variable.dtype.kind in "OT"
+                values = np.array(variable.values.tolist()) if is_text else variable[...].values
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, values, allow_pickle=False)
+
+    @staticmethod
+    def warm_up(*, figures: bool) -> None:
+        """Import what a result needs. Worth doing while the workers are busy."""
+        importlib.import_module("xarray")
+        if figures:
+            importlib.import_module("ruppert.figures")
+
+
+def open(path: str | os.PathLike[str]) -> Result:
+    """The result saved in a folder. Raises `DamagedError` unless it is finished and whole."""
+    return Result(path)
+
+
+def summary_frame(document: dict[str, Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    columns = ["method", "versus", *document["spec"].get("sweep", {}), *SUMMARY_COLUMNS]
+    kinds = dict.fromkeys(_COUNTS, "int64") | dict.fromkeys(_REALS, "float64")
+    kinds |= {"coordinate": "Int64", "coordinate_2": "Int64"}
+    frame = pd.DataFrame(document["rows"], columns=columns).astype(kinds)
+    frame.attrs.update({key: document[key] for key in ("complete", "completed", "requested")})
+    return frame

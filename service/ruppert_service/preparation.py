@@ -1,0 +1,104 @@
+"""Check a study and settle its numbers. Whatever is wrong with a spec is found here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ruppert import limits
+from ruppert.errors import SpecError
+from ruppert.language.evaluate import Array
+from ruppert.language.graph import HORIZON
+from ruppert.lowering.scope import at
+from ruppert.lowering.study import Model, Point, describe, lower, values_at
+from ruppert.results.files import json_ready
+from ruppert.spec.model import Spec
+from ruppert_service.variables import check_study
+from ruppert_workers.batch import Batch, resolve
+from ruppert_workers.compiler.ufuncs import PORTABLE
+from ruppert_workers.preflight import check_point
+from ruppert_workers.streams import Call
+from ruppert_workers.theory.report import Theory
+
+THEORY_FORMAT = 1
+
+
+def point_key(point: Point) -> frozenset[tuple[str, float]]:
+    return frozenset(point.items())
+
+
+class Prepared:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        with at("spec"):
+            self.models = lower(spec).models
+        check_study(spec, self.models)
+        self.constants = [model.evaluator(PORTABLE) for model in self.models]
+        self.model_of = {point_key(p): k for k, m in enumerate(self.models) for p in m.points}
+        theory: dict[str, Any] = {
+            "format": THEORY_FORMAT,
+            "problems": [],
+            "cells": [],
+            "curves": {},
+        }
+        for model, constants in zip(self.models, self.constants, strict=True):
+            states = sum(u.state.size for u in model.recursion(list(model.methods)).updates)
+            limits.enforce(
+                "methods", "state values", states, limits.STATE_VALUES, "Split the study."
+            )
+            own = Theory(model, constants)
+            for point in model.points:
+                with _blaming(point):
+                    check_point(model, constants.given(values_at(point)), spec.horizons)
+                    theory["problems"].append(own.problem(point))
+                    theory["cells"] += own.cells(point)
+            for name in spec.sweep:
+                theory["curves"].setdefault(name, []).extend(own.curves(name))
+        self.theory: dict[str, Any] = json_ready(theory)
+        self._problems = {point_key(entry["point"]): entry for entry in self.theory["problems"]}
+
+    def adopt_optima(self, earlier: dict[str, Any]) -> None:
+        """Use an earlier job's solved optima, whose last bits depend on the machine."""
+        for entry in earlier["problems"]:
+            self._problems[point_key(entry["point"])]["optimum"] = entry["optimum"]
+
+    def batch(self, methods: list[str], points: list[Point], horizon: int | None) -> Batch:
+        number = self.model_of[point_key(points[0])]
+        model = self.models[number]
+        shared = self.constants[number].given({HORIZON: np.array([horizon or np.nan], dtype=float)})
+        with at("methods"):
+            recursion, tables = resolve(
+                model.recursion(methods), shared, [self._at(model, p) for p in points]
+            )
+        return Batch(recursion, tables, len(points), self.spec.seed, self.numpy_calls(model))
+
+    def _at(self, model: Model, point: Point) -> dict[Any, Array]:
+        values = values_at(point)
+        if (leaf := model.problem.optimum) is not None:
+            optimum = self._problems[point_key(point)]["optimum"]
+            values[leaf] = np.array(optimum, dtype=float).reshape(1, *leaf.shape)
+        return values
+
+    def numpy_calls(self, model: Model) -> list[Call] | None:
+        if self.spec.stream != "numpy":
+            return None
+        draws = dict.fromkeys(model.notes.draws)
+        for draw in draws:
+            if draw.attr.law != "normal":
+                raise SpecError(
+                    "stream",
+                    f"`numpy` draws only normals, and {draw.attr.owner} is {draw.attr.law}. "
+                    "Use the default stream, or supply the samples in a file.",
+                )
+        return [Call(*draw.attr[1:], draw.shape) for draw in draws]
+
+
+@contextmanager
+def _blaming(point: Point) -> Iterator[None]:
+    try:
+        with at("spec"):
+            yield
+    except SpecError as error:
+        where = f"at {describe(point)}: " if point else ""
+        raise SpecError(error.place, where + error.problem) from None

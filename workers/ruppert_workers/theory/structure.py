@@ -1,0 +1,51 @@
+"""What a graph's form says about the function that it computes."""
+
+import math
+from collections.abc import Callable
+
+from ruppert.language.graph import Node, walk
+
+_JUMPS = {"sign", "floor", "ceil", "less", "less_equal", "equal", "not_equal", "argmax"}
+_KINKS = {"abs", "minimum", "maximum", "max"}
+_LINEAR = {"add", "subtract", "negative", "view", "sum", "sample"}
+
+
+def degree(root: Node, is_variable: Callable[[Node], bool]) -> float:
+    """The degree of a polynomial in the variables, or infinity for any other function."""
+    degrees: dict[Node, float] = {}
+    for node in walk([root], stop=is_variable):
+        if is_variable(node):
+            degrees[node] = 1
+            continue
+        of = [degrees[arg] for arg in node.args]
+        if node.op in _LINEAR or not any(of):
+            degrees[node] = max(of, default=0)
+        elif node.op == "multiply":
+            degrees[node] = sum(of)
+        elif node.op == "check" or (node.op in ("divide", "take") and not of[1]):
+            degrees[node] = of[0]
+        elif node.op in ("where", "solve") and not of[0]:
+            degrees[node] = max(of)
+        else:
+            degrees[node] = math.inf
+    return degrees[root]
+
+
+def _outside_checks(root: Node) -> list[Node]:
+    conditions = {node.args[1] for node in walk([root]) if node.op == "check"}
+    return [node for node in walk([root], stop=conditions.__contains__) if node not in conditions]
+
+
+def jumps_in_theta(root: Node) -> bool:
+    return any(node.op in _JUMPS and "variable" in node.sources for node in _outside_checks(root))
+
+
+def switches(root: Node) -> list[Node]:
+    """Values whose change marks where the function jumps or has a kink in the noise."""
+    found = []
+    for node in _outside_checks(root):
+        if "draw" in node.sources and node.op in _JUMPS:
+            found.append(node)
+        elif "draw" in node.sources and node.op in _KINKS - {"max"}:
+            found.append(node.args[0] < (node.args[1] if node.op != "abs" else 0))
+    return found
