@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -25,6 +26,7 @@ TlsKey = Annotated[Path | None, Option(help="Its private key, as PEM.")]
 
 
 def _start_logging() -> None:
+    gc.set_threshold(10_000)  # The command line's own setting suits short runs.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     log.addHandler(handler)

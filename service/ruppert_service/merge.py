@@ -3,7 +3,7 @@
 import itertools
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from zarr.storage import LocalStore
 
 from ruppert.language.graph import Shape
 from ruppert.lowering.study import Point
+from ruppert.results.result import open_draws
 from ruppert_service.plan import Plan
 from ruppert_service.variables import bytes_a_replication, variables_of
 from ruppert_workers.store import CODECS, Store
@@ -126,35 +127,40 @@ class Merger:
         """Write `draws.zarr`. Gives the draws, from memory if they fit in one window."""
         total, store = self.spec.replications, LocalStore(path)
         window = min(self.window, total)
-        draws = self.dataset(range(window), self.spec.horizons)
-        encoding: dict[Any, Any] = {name: {"compressors": CODECS} for name in draws.variables}
-        encoding["replication"]["chunks"] = (window,)
-        for name, variable in self.variables.items():
-            encoding[name]["chunks"] = (*self.chunk(name), window, *variable.lengths)
+        arrays: dict[Hashable, zarr.Array[Any]] = {}
+        for start in range(0, total, window):
+            rows = range(start, min(start + window, total))
+            draws = self.dataset(rows, self.spec.horizons)
+            if not start:
+                group = zarr.create_group(store, attributes=draws.attrs)
+                arrays = {n: self._create(group, str(n), v) for n, v in draws.variables.items()}
+            for name, variable in draws.variables.items():
+                if "replication" in variable.dims or not start:
+                    along = {"replication": slice(rows.start, rows.stop)}
+                    region = tuple(along.get(str(dim), slice(None)) for dim in variable.dims)
+                    arrays[name][region] = variable.values
+            if window < total:
+                del draws, variable
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-            draws.to_zarr(
-                store, mode="w-", encoding=encoding, write_empty_chunks=True, consolidated=False
-            )
-            growing = [str(name) for name, v in draws.variables.items() if "replication" in v.dims]
-            for start in range(window, total, window):
-                del draws
-                draws = self.dataset(range(start, min(start + window, total)), self.spec.horizons)
-                for name in growing:
-                    _write_window(store, name, draws[name], start, total)
             zarr.consolidate_metadata(store)
-        if window == total:
-            return draws
-        return xr.open_dataset(
-            store, engine="zarr", chunks=None, cache=False, drop_variables=["replication"]
-        )  # type: ignore[arg-type]
+        return (
+            draws
+            if window == total
+            else open_draws(store, cache=False, create_default_indexes=False)
+        )
 
-
-def _write_window(
-    store: LocalStore, name: str, values: xr.DataArray, start: int, total: int
-) -> None:
-    array = zarr.open_array(store, path=name).with_config({"write_empty_chunks": True})
-    axis = values.dims.index("replication")
-    if array.shape[axis] != total:
-        array.resize((*array.shape[:axis], total, *array.shape[axis + 1 :]))
-    array[(*[slice(None)] * axis, slice(start, start + values.shape[axis]))] = values.to_numpy()
+    def _create(self, group: zarr.Group, name: str, first: xr.Variable) -> "zarr.Array[Any]":
+        """An array for all replications, with a chunk as long as the first window."""
+        cells = self.chunk(name) if name in self.variables else ()
+        sizes = {**first.sizes, "replication": self.spec.replications}
+        return group.create_array(
+            name,
+            shape=tuple(sizes[dim] for dim in first.dims),
+            chunks=(*cells, *first.shape[len(cells) :]),
+            dtype=str if first.dtype.kind in "OT" else first.dtype,
+            fill_value=np.nan if first.dtype.kind == "f" else None,
+            dimension_names=tuple(map(str, first.dims)),
+            compressors=CODECS,
+            config={"write_empty_chunks": True},
+        )

@@ -109,7 +109,7 @@ def _edges(
                 f"the limit is {32 * _BLOCK_BYTES:,}. Use the default stream.",
             )
         return [0, count]
-    target = min(max(total / (2 * cores), _SHORTEST_BLOCK), _LONGEST_BLOCK)
+    target = min(max(total / (4 * cores), _SHORTEST_BLOCK), _LONGEST_BLOCK)
     pieces = min(max(round(seconds / target), 1), limits.BLOCKS // (4 * len(draft.batches)))
     pieces = max(pieces, math.ceil(count * bytes_each / _BLOCK_BYTES))
     if pieces > cores:

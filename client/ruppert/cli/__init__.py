@@ -2,6 +2,7 @@
 
 import gc
 import importlib.metadata
+import os
 import sys
 
 import typer
@@ -61,7 +62,9 @@ def build() -> typer.Typer:
 
 def main() -> None:
     # Most objects here are imported modules, which the default threshold scans again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
+    # The workers are the parallelism. BLAS threads would only spin on the cores that they need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build()(prog_name="ruppert")
     except (RuppertError, OSError) as error:

@@ -1,5 +1,6 @@
 """Figures of any study, drawn from its draws, summary and theory."""
 
+import importlib
 import io
 import threading
 
@@ -27,6 +28,13 @@ def draw(options: model.Figure, data: Data) -> Figure:
         if options.title:
             figure.suptitle(style.maths_or_text(options.title))
         return figure
+
+
+def warm_up() -> None:
+    """Load the back end, the fonts and the maths parser ahead of the first figure."""
+    importlib.import_module("matplotlib.backends.backend_pdf")
+    with _drawing, mpl.rc_context(style.SETTINGS):
+        style.maths_or_text(style.symbol("scaled_average", has_burn_in=False))
 
 
 def render(figure: Figure, suffix: str) -> bytes:

@@ -48,7 +48,7 @@ def histograms(options: model.Figure, data: Data) -> Figure:
                 tallest = max(tallest, curve.max())
         if outside := int(np.isfinite(values).sum() - counts.sum()):
             lines.append(f"{outside:,} off scale")
-        axis.text(0.03, 0.98, "\n".join(lines), transform=axis.transAxes, va="top", size=7)
+        axis.text(0.03, 0.98, "\n".join(lines), transform=axis.transAxes, va="top", size=8)
         if (spec := axis.get_subplotspec()) and spec.is_first_col():
             axis.set_ylabel("Density")
     for axis in axes[-axes[0].get_gridspec().ncols :]:  # type: ignore[union-attr]

@@ -17,11 +17,13 @@ PAGE_WIDTH, COLUMN_WIDTH = 6.8, 3.4
 Z_95 = 1.96
 
 SETTINGS: dict[Any, Any] = {
-    "font.size": 8.5,
-    "axes.titlesize": 9,
-    "figure.titlesize": 9.5,
-    "figure.labelsize": 8.5,
-    "legend.fontsize": 8,
+    # Both come with matplotlib. STIX sits well beside a paper's text, and is quick to embed.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "mathtext.fontset": "stix",
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "figure.titlesize": 11,
+    "legend.fontsize": 9,
     "legend.frameon": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -88,5 +90,5 @@ def legend(figure: Figure, entries: dict[str, Any], note: str = "") -> None:
         loc="outside lower center",
         ncols=columns,
         title=note,
-        title_fontsize=7.5,
+        title_fontsize=8.5,
     )

@@ -12,7 +12,7 @@ from ruppert import limits
 from ruppert.errors import Place, SpecError, suggest
 from ruppert.language import arrays, distributions
 from ruppert.language.functions import FUNCTIONS, OPERATORS
-from ruppert.language.graph import GraphError, Node, Shape, find, number
+from ruppert.language.graph import GraphError, Node, Shape, find, number, walk
 from ruppert.language.syntax import Syntax, parse
 
 Special = Callable[["Scope", Syntax], Node]
@@ -133,11 +133,16 @@ class Scope:
         return [subscript(part) for part in tree.children[1:]]
 
     def _noted(self, node: Node, place: Place) -> Node:
-        is_known = node.sources <= {"parameter", "sample"} and not any(
-            leaf.attr == "optimum" for leaf in find([node], "parameter")
-        )
-        if is_known and (node.args or node.op == "number"):
-            self.notes.constants.setdefault(node, place)
+        def is_fixed(part: Node) -> bool:
+            return part.sources <= {"parameter", "sample"}
+
+        for part in filter(is_fixed, walk([node], stop=is_fixed)):
+            if (
+                (part is node or part.op == "check")
+                and part.op not in ("parameter", "array")
+                and all(leaf.attr != "optimum" for leaf in find([part], "parameter"))
+            ):
+                self.notes.constants.setdefault(part, place)
         return _bounded(place, node)
 
     def _operand(self, tree: Syntax) -> Node:

@@ -50,14 +50,12 @@ class Result:
     @functools.cached_property
     def draws(self) -> "xr.Dataset":
         """Every replication's records. Values are read from disk when they are used."""
-        import xarray as xr
         from zarr.storage import LocalStore
 
         store = LocalStore(self.path / "draws.zarr", read_only=True)
         # The draws may outlive this object, and must then keep their temporary folder.
         store.keep = self._keep  # type: ignore[attr-defined]
-        backend = xr.backends.ZarrBackendEntrypoint
-        return xr.open_dataset(store, engine=backend, chunks=None)  # type: ignore[arg-type]
+        return open_draws(store)
 
     @functools.cached_property
     def summary(self) -> "pd.DataFrame":
@@ -116,14 +114,22 @@ class Result:
     @staticmethod
     def warm_up(*, figures: bool) -> None:
         """Import what a result needs. Worth doing while the workers are busy."""
-        importlib.import_module("xarray")
+        for module in ("xarray", "dask.array"):
+            importlib.import_module(module)
         if figures:
-            importlib.import_module("ruppert.figures")
+            importlib.import_module("ruppert.figures").warm_up()
 
 
 def open(path: str | os.PathLike[str]) -> Result:
     """The result saved in a folder. Raises `DamagedError` unless it is finished and whole."""
     return Result(path)
+
+
+def open_draws(store: Any, **options: Any) -> "xr.Dataset":
+    import xarray as xr
+
+    # Naming the backend's class spares a search through every installed plug-in.
+    return xr.open_dataset(store, engine=xr.backends.ZarrBackendEntrypoint, chunks=None, **options)
 
 
 def summary_frame(document: dict[str, Any]) -> "pd.DataFrame":

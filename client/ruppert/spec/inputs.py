@@ -33,7 +33,8 @@ def read_array(field: str, path: Path, key: str | list[str] | None) -> Array:
             key = content.files[0] if key is None and len(content.files) == 1 else key
             if key not in content.files:
                 raise SpecError(
-                    field, f"`key` must name an array in {path.name}. {suggest(str(key), content)}"
+                    field,
+                    f"`key` must name an array in {path.name}. {suggest(str(key or ''), content)}",
                 )
             size = content.zip.getinfo(f"{key}.npy").file_size
             limits.enforce(field, "bytes", size, limits.INPUT_BYTES, "Use less data.")

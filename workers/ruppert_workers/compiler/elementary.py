@@ -70,7 +70,8 @@ def _moderate_expm1(x: Lanes) -> Lanes:
 
 
 def expm1(x: Lanes) -> Lanes:
-    return piecewise(x < 700, lambda: _moderate_expm1(at_least(x, -40)), lambda: exp(x))
+    value = piecewise(x < 700, lambda: _moderate_expm1(at_least(x, -40)), lambda: exp(x))
+    return with_sign(value, x)
 
 
 def tanh(x: Lanes) -> Lanes:

@@ -1,0 +1,14 @@
+FROM python:3.12-slim
+
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY client client
+COPY workers workers
+COPY service service
+RUN pip install --no-cache-dir ".[s3]" \
+    && useradd --create-home --uid 10001 ruppert \
+    && install --directory --owner ruppert --mode 700 /data
+
+USER ruppert
+WORKDIR /data
+ENTRYPOINT ["ruppert"]
