@@ -150,7 +150,7 @@ def cancel(service: Backend, id: str) -> JobStatus:
 async def extend(
     request: Request, service: Backend, id: str, idempotency_key: IdempotencyKey = None
 ) -> JobStatus:
-    """A new job with a new total of replications, or with more horizons, methods or sweep values."""
+    """A new job with more replications (give the total), horizons, methods or sweep values."""
     more = await _document(request)
     identity = _identity(request, idempotency_key, more)
     return await _heavy(request, lambda: service.status(service.extend(id, more, identity)))

@@ -115,7 +115,7 @@ def scheduler(
     from ruppert_service import nodes
 
     security = nodes.security(tls_ca, tls_cert, tls_key)
-    if not (no_tls or security.tls_ca_file):
+    if not (no_tls or security.get_tls_config_for_role("scheduler")["ca_file"]):
         raise RuppertError(
             "a scheduler runs the code of anyone who can connect to it. Give --tls-ca, --tls-cert "
             "and --tls-key, or --no-tls on a network that only you can reach."
@@ -131,7 +131,7 @@ def scheduler(
         except (OSError, RuntimeError) as error:
             raise _cannot_listen(host, port, error.__cause__ or error) from None
         log.info("scheduling at %s", node.listen_address)
-        await node.finished()
+        await node.finished()  # type: ignore[no-untyped-call]
 
     _until_stopped(live())
 

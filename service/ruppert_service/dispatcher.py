@@ -205,7 +205,7 @@ class Dispatcher:
         finally:
             job.release(block)
             job.tasks.discard(me)
-            member.running.discard(me)  # type: ignore[arg-type]
+            member.running.discard(me)
             member.is_reserved &= not is_alone
             self._loop.call_soon(self._fill)
 

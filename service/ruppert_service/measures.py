@@ -53,7 +53,7 @@ def quantiles(values: Array) -> dict[float, Measured]:
     reach = z * np.sqrt(levels * (1 - levels) / values.shape[-1])
     ranks = np.stack([levels, levels - reach, levels + reach], axis=-1)
     found = np.quantile(np.sort(values, axis=-1), ranks.clip(0, 1), axis=-1, overwrite_input=True)
-    is_inside = ((ranks >= 0) & (ranks <= 1)).all(axis=-1)
+    is_inside = (levels - reach >= 0) & (levels + reach <= 1)
     return {
         level: Measured(middle, (high - low) / (2 * z) * (1 if inside else np.nan))
         for level, (middle, low, high), inside in zip(QUANTILES, found, is_inside, strict=True)

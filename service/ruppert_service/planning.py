@@ -105,7 +105,7 @@ def _edges(
         if count * bytes_each > 32 * _BLOCK_BYTES:
             raise SpecError(
                 "stream",
-                f"`numpy` holds all replications at once, which needs {count * bytes_each:,} bytes; "
+                f"`numpy` runs as one block, which needs {count * bytes_each:,} bytes; "
                 f"the limit is {32 * _BLOCK_BYTES:,}. Use the default stream.",
             )
         return [0, count]

@@ -91,7 +91,7 @@ class Prepared:
                     f"`numpy` draws only normals, and {draw.attr.owner} is {draw.attr.law}. "
                     "Use the default stream, or supply the samples in a file.",
                 )
-        return [Call(*draw.attr[1:], draw.shape) for draw in draws]
+        return [Call(d.attr.owner, d.attr.position, d.attr.at_start, d.shape) for d in draws]
 
 
 @contextmanager

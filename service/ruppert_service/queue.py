@@ -108,7 +108,7 @@ class Queue:
 
     @contextlib.contextmanager
     def _writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        """What is not durable survives a crash of the service, but perhaps not one of the machine."""
+        """What is not durable survives the service's crash, but perhaps not the machine's."""
         try:
             with self._lock:
                 self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -225,7 +225,10 @@ class Queue:
             return [name for old in unused for name in (old.checkpoint, old.records) if name]
 
     def names_in_use(self) -> set[str]:
-        query = "SELECT name FROM needs UNION SELECT checkpoint FROM slices UNION SELECT records FROM slices"
+        query = (
+            "SELECT name FROM needs UNION SELECT checkpoint FROM slices "
+            "UNION SELECT records FROM slices"
+        )
         return {name for (name,) in self._all(query)}
 
 

@@ -41,7 +41,7 @@ class Service:
             self._lock.acquire()
         except filelock.Timeout:
             raise RuppertError(
-                f"{data} is in use by another Ruppert process. Stop that one, or use another folder."
+                f"{data} is in use by another Ruppert process. Stop it, or use another folder."
             ) from None
         self.data, self.options, self.queue = data, options, Queue(data)
         self.storage = Storage(data, store, self.queue)
@@ -124,7 +124,7 @@ class Service:
 
     def _status(self, active: ActiveJob | None, row: JobRow) -> JobStatus:
         roster = self.dispatcher.roster
-        fields = row._asdict() | {"workers": len(roster.admitted)}
+        fields: dict[str, Any] = row._asdict() | {"workers": len(roster.admitted)}
         for key in ("created", "finished"):
             fields[key] = fields[key] and datetime.fromtimestamp(fields[key], UTC)
         if active and row.state not in ENDED:

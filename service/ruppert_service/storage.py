@@ -34,7 +34,7 @@ class Storage:
 
     @contextlib.contextmanager
     def writer(self, tag: str | None = None) -> Iterator[str]:
-        """A tag for new objects, which no sweep touches until the queue has had time to name them."""
+        """A tag for new objects, which no sweep touches until the queue has recorded them."""
         self._tags.append(tag := tag or secrets.token_hex(6))
         try:
             yield tag

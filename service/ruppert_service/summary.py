@@ -86,7 +86,7 @@ def _columns(
 def _diverged(merger: Merger, draws: xr.Dataset) -> NDArray[np.int64]:
     counts = np.zeros(draws["diverged"].shape[:-1], dtype=int)
     for index, places, values in _columns(merger, draws, "diverged"):
-        counts[(*index, places)] = values.sum(-1)
+        counts[index][places] = values.sum(-1)
     return counts
 
 

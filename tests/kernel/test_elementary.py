@@ -101,6 +101,9 @@ def test_a_lane_is_not_affected_by_its_neighbours(name):
     spec = {
         "samples": {"x": x[:, None]},
         "methods": {"m": {"update": [f"theta = {name}(x)"]}},
-        "start": 0, "optimum": "none", "replications": len(x), "horizons": 1,
+        "start": 0,
+        "optimum": "none",
+        "replications": len(x),
+        "horizons": 1,
     }
     np.testing.assert_array_equal(simulate(spec)["m", "last"][0], PORTABLE[name](x))

@@ -230,13 +230,18 @@ def test_richardson_romberg_gives_its_authors_numbers():
     spec = {
         "samples": {"z": noise},
         "gradient": "2 * theta - sin(theta) + z",
-        "start": 5, "step": "T^-0.5", "burn_in": "T / 2", "average": "post", "optimum": 0,
+        "start": 5,
+        "step": "T^-0.5",
+        "burn_in": "T / 2",
+        "average": "post",
+        "optimum": 0,
         "methods": {
             "one": {},
             "two": {"step": "2 * T^-0.5"},
             "both": {"use": "richardson_romberg"},
         },
-        "replications": 2, "horizons": [100, 500],
+        "replications": 2,
+        "horizons": [100, 500],
     }
     found = run(spec).draws["average"].sel(horizon=500, replication=0)
     expected = [-0.027334883845318843, -0.023329023267353532, -0.031340744423284]

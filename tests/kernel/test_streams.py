@@ -22,8 +22,11 @@ def drawn(samples, replications, steps, seed=0):
         "methods": {
             "m": {"update": "theta = theta + 1", "record": {name: name for name in samples}}
         },
-        "start": 0, "optimum": "none", "seed": seed,
-        "replications": replications, "horizons": list(range(1, steps + 1)),
+        "start": 0,
+        "optimum": "none",
+        "seed": seed,
+        "replications": replications,
+        "horizons": list(range(1, steps + 1)),
     }
     found = simulate(spec)
     return {name: found["m", name] for name in samples}

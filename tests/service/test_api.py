@@ -167,7 +167,7 @@ def test_an_extension_outlives_its_parent_and_delete_frees_the_disk(processes):
     second = first.extend(replications=70, horizons=300, methods={"fast": {"gain": "8/t"}})
     second.wait()
     assert_same_bits(first.result().draws, before)
-    with pytest.raises(ruppert.SpecError, match="methods.fresh"):
+    with pytest.raises(ruppert.SpecError, match=r"methods\.fresh"):
         first.extend(methods={"fresh": {"step": 1}})
     first.delete()
     third = second.extend(horizons=[400])

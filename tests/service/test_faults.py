@@ -137,8 +137,11 @@ def test_a_job_on_s3_survives_a_worker_being_cut_off(hosts, tmp_path):
     environment = {
         **dict.fromkeys(["AWS_ACCESS_KEY_ID", "MINIO_ROOT_USER"], "tester"),
         **dict.fromkeys(["AWS_SECRET_ACCESS_KEY", "MINIO_ROOT_PASSWORD"], "not-a-secret"),
-        "AWS_ENDPOINT_URL": f"http://10.77.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_DEFAULT_REGION": "us-east-1", "MINIO_UPDATE": "off", "MINIO_BROWSER": "off",
+        "AWS_ENDPOINT_URL": f"http://10.77.0.1:{port}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
     }
     size = ["--reps", 256, "--horizons", "1000,3e7"]
     with Processes(tmp_path) as processes:

@@ -97,7 +97,7 @@ def test_csv_as_spreadsheets_save_it(tmp_path, text):
 )
 def test_ambiguous_csv_is_refused_with_the_cause(tmp_path, text, words):
     (path := tmp_path / "x.csv").write_text(text)
-    with pytest.raises(SpecError, match="parameters.X") as caught:
+    with pytest.raises(SpecError, match=r"parameters\.X") as caught:
         array_from(path)
     assert words in str(caught.value)
 

@@ -39,7 +39,7 @@ def test_the_folder_opens_with_plain_libraries(saved):
     with np.load(saved.path / "gain_draws.npz") as arrays:
         np.testing.assert_array_equal(arrays["scaled_average"], draws["scaled_average"])
         assert arrays["method"].tolist() == ["history"]
-    table = pd.read_csv(saved.path / "summary.csv", float_precision="round_trip")
+    table = pd.read_csv(saved.path / "summary.csv", converters={"estimate": float})
     assert " ".join(table) == (
         "method versus a horizon quantity coordinate coordinate_2 measure estimate mcse "
         "replications diverged limit finite_horizon"

@@ -54,7 +54,7 @@ class Batch:
             [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)],
             description["points"],
             int(description["seed"]),
-            None if calls is None else [Call(*call[:3], tuple(call[3])) for call in calls],
+            None if calls is None else [Call(o, p, s, tuple(shape)) for o, p, s, shape in calls],
         )
 
 

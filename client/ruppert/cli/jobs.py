@@ -115,9 +115,8 @@ def status(id: Id, url: flags.Url = None) -> None:
         tables.say(now.error)
     elif len(summary := job.summary()):
         if not summary.attrs["complete"]:
-            tables.say(
-                "Partial: {completed:,} of {requested:,} replications.".format(**summary.attrs)
-            )
+            completed, requested = summary.attrs["completed"], summary.attrs["requested"]
+            tables.say(f"Partial: {completed:,} of {requested:,} replications.")
         tables.show_summary(summary)
 
 

@@ -67,7 +67,7 @@ EXPERIMENTS = {
 
 def compare(experiment: Experiment, summary: "pd.DataFrame") -> list[tuple[str, ...]]:
     """For each published number: its cell, horizon and meaning, both values, and the verdict."""
-    rows = []
+    rows: list[tuple[str, ...]] = []
     estimates = summary.set_index(
         [experiment.column, "horizon", "quantity", "measure"]
     ).sort_index()

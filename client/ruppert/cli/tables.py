@@ -50,7 +50,8 @@ def with_error(estimate: float, error: float) -> str:
     last = math.floor(math.log10(error)) - 1
     if -7 <= last <= 0:
         return f"{estimate:.{-last}f} ± {error:.{-last}f}"
-    return f"{estimate:.{min(max(math.floor(math.log10(abs(estimate) or error)) - last, 0), 15)}e} ± {error:.1e}"
+    digits = min(max(math.floor(math.log10(abs(estimate) or error)) - last, 0), 15)
+    return f"{estimate:.{digits}e} ± {error:.1e}"
 
 
 def _diagonal(matrix: list[list[Any]] | None) -> str:

@@ -101,7 +101,7 @@ def of_cell(rows: pd.DataFrame, cell: Cell) -> pd.DataFrame:
     chosen = rows["method"].to_numpy() == cell.method
     for name, value in cell.point.items():
         chosen &= rows[name].to_numpy() == value
-    return rows[chosen]
+    return rows.iloc[np.flatnonzero(chosen)]
 
 
 def measures(options: Figure) -> list[tuple[str, str]]:

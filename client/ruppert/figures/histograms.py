@@ -1,6 +1,7 @@
 """Histograms at the last horizon, on shared bins and axes, under their limiting normal density."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ def histograms(options: model.Figure, data: Data) -> Figure:
         sharey=True,
     )
     moments = {m: data.rows(quantity, m, coordinate) for m in ("mean", "variance")}
-    entries, tallest = {}, 0.0
+    entries, tallest = dict[str, Any](), 0.0
     for cell, values, axis in zip(cells, samples, axes, strict=True):
         counts = np.histogram(values[np.isfinite(values)], edges)[0]
         density = counts / (len(values) * np.diff(edges))
@@ -32,9 +33,9 @@ def histograms(options: model.Figure, data: Data) -> Figure:
         axis.stairs(density, edges, fill=True, color=colour, alpha=0.55, linewidth=0)
         axis.set_title(cell.label)
         tallest, lines = max(tallest, density.max()), []
-        mean, variance = (of_cell(rows, cell) for rows in moments.values())
-        if len(mean):
-            mean, variance = mean.iloc[-1], variance.iloc[-1]
+        means, variances = (of_cell(rows, cell) for rows in moments.values())
+        if len(means):
+            mean, variance = means.iloc[-1], variances.iloc[-1]
             if mean["diverged"]:
                 lines.append(f"{mean['diverged']:,} diverged")
             else:

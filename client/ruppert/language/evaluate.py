@@ -92,7 +92,7 @@ class Evaluator:
     def _count(self, root: Node) -> float:
         """The floor of a scalar, in decimal, so that 0.29 * 100 is 29 and 1e6^(1/3) is 100."""
         exact: dict[Node, decimal.Decimal] = {}
-        with decimal.localcontext(prec=60, traps=[]):
+        with decimal.localcontext(decimal.Context(prec=60, traps=[])):
             for node in walk([root], stop=lambda node: node.op not in _DECIMAL):
                 if node.op in _DECIMAL:
                     exact[node] = _DECIMAL[node.op](*(exact[arg] for arg in node.args))
@@ -125,7 +125,7 @@ def _factor(covariance: Array) -> Array:
     if not np.allclose(unit, unit.T, rtol=0, atol=1e-10):
         return np.full_like(covariance, np.nan)
     try:
-        return np.linalg.cholesky(covariance)
+        return np.asarray(np.linalg.cholesky(covariance), dtype=float)
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(unit)
         return np.asarray(

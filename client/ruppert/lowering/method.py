@@ -65,7 +65,7 @@ def lower_method(spec: Spec, name: str, problem: Problem) -> LoweredMethod:
         raise SpecError(step.place, f"{shapes}. Give a scalar, or one step for each coordinate.")
 
     samples = lower_samples(spec, f"{field}.samples", method.samples, fixed, problem.samples)
-    known = {"step": step and step.value, "optimum": problem.optimum}
+    known = {"step": step.value if step else None, "optimum": problem.optimum}
     scope = samples.visible_in(timed).seeing(
         {k: v for k, v in known.items() if v}, **problem.calls()
     )
@@ -76,7 +76,7 @@ def lower_method(spec: Spec, name: str, problem: Problem) -> LoweredMethod:
         moves = dynamics.assignments(field, method, options, start, fixed, scope)
     else:
         assert step is not None
-        moves = dynamics.descent(field, problem, start, step.value, gain and gain.value)
+        moves = dynamics.descent(field, problem, start, step.value, gain.value if gain else None)
 
     reader = _Reader(field, problem, moves, samples, scope, burn_in.value, spec.average)
     with at(field):

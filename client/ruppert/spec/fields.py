@@ -20,7 +20,7 @@ def _number(value: Any) -> float:
             raise ValueError(f"{value[:40]!r} is not a number. Write one such as 0.5.") from None
     if not _is_number(value) or not abs(value) < 1e308:
         raise ValueError(f"{value!r:.40} is not a finite number. Write one such as 0.5.")
-    return value if abs(value) <= 2**53 else float(value)  # type: ignore[no-any-return]
+    return value if abs(value) <= 2**53 else float(value)
 
 
 def whole_number(low: int, high: int) -> Any:

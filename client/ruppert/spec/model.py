@@ -83,7 +83,8 @@ def _form(value: Any) -> str:
     return "[chain]" if {"start", "next"} & value.keys() else "[file]"
 
 
-_Expression, _File = Annotated[Expression, Tag("[expression]")], Annotated[ArrayFile, Tag("[file]")]
+_Expression = Annotated[Expression, Tag("[expression]")]
+_File = Annotated[ArrayFile, Tag("[file]")]
 Parameter = Annotated[
     _Expression | _File, Discriminator(lambda value: _form(value).replace("chain", "file"))
 ]

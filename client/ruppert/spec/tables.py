@@ -41,8 +41,8 @@ class _Table:
         unquoted = re.sub(r'"[^"]*"', "", last_line)
         delimiter = next((mark for mark in ";\t|," if mark in unquoted), ",")
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        found = {reader.line_num: [cell.strip() for cell in row] for row in reader}
-        filled = {line: row for line, row in found.items() if any(row)}
+        found = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        filled = {line: row for line, row in found if any(row)}
         if not filled:
             raise ValueError("the file is empty. Give it rows of numbers.")
         width = max(len(row) - [*map(bool, row)][::-1].index(True) for row in filled.values())

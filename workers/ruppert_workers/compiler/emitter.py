@@ -109,8 +109,9 @@ class Emitter:
     def _compute(self, node: Node, index: Index) -> Lanes:
         if node in self._memory or not node.args:
             source = self._memory[node] if node in self._memory else self.frame.leaf(node)
-            is_rows = isinstance(source, Rows)
-            return source.read(self._position(node.shape, index)) if is_rows else source
+            if isinstance(source, Lanes):
+                return source
+            return source.read(self._position(node.shape, index))
         if node.op == "view":
             inner = tuple(self.code.constant(0) if k is None else index[k] for k in node.attr)
             return self.value(node.args[0], inner)

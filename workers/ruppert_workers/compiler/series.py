@@ -14,10 +14,10 @@ _HALF_PI = Fraction("1.57079632679489661923")
 def _economised(taylor: Sequence[Fraction], low: str, high: str, terms: int) -> tuple[float, ...]:
     """Cut a series down to `terms` by subtracting Chebyshev polynomials on [low, high]."""
     centre, radius = (Fraction(high) + Fraction(low)) / 2, (Fraction(high) - Fraction(low)) / 2
-    chebyshev = [[Fraction(1)], [-centre / radius, 1 / radius]]
+    chebyshev, zero = [[Fraction(1)], [-centre / radius, 1 / radius]], Fraction(0)
     while len(chebyshev) < len(taylor):
         before, last = chebyshev[-2:]
-        columns = zip([0, *last], [*last, 0], [*before, 0, 0], strict=True)
+        columns = zip([zero, *last], [*last, zero], [*before, zero, zero], strict=True)
         chebyshev.append([2 * (up - centre * same) / radius - old for up, same, old in columns])
     series = list(taylor)
     while len(series) > terms:

@@ -1,7 +1,7 @@
 """How a schedule behaves for large t: its leading term, c t^p."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ruppert.language.evaluate import Evaluator
 from ruppert.language.graph import Node, walk
@@ -41,8 +41,9 @@ def _term(coefficient: float, power: float) -> Leading:
     return Leading(coefficient, power if coefficient else -math.inf)
 
 
-def _combine(op: str, *operands: Leading | None) -> Leading | None:
-    match op, *operands:
+def _combine(op: str, *operands: Leading | None) -> Any:
+    form: tuple[Any, ...] = (op, *operands)
+    match form:
         case "where", Leading(condition, _), yes, no:
             return yes if condition else no
         case "negative", Leading(c, p):

@@ -52,8 +52,8 @@ def linearise(field: MeanField, optimum: Array) -> Linearisation:
         raise Unavailable(f"H is not stable at the optimum (its least eigenvalue is {slowest:.3g})")
     inverse = np.linalg.inv(hessian.value)
     bound = inverse @ noise.value @ inverse.T
-    error = errors[0] + 2 * errors[1] * float(np.linalg.cond(hessian.value))
-    return Linearisation(hessian.value, noise.value, bound, error, field.integral.kind)
+    relative = errors[0] + 2 * errors[1] * float(np.linalg.cond(hessian.value))
+    return Linearisation(hessian.value, noise.value, bound, relative, field.integral.kind)
 
 
 def _decay(name: str, schedule: Setting | None, constants: Evaluator) -> Leading:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ruppert.language.evaluate import Array, Evaluator
 from ruppert.language.graph import Node, find
@@ -40,7 +41,9 @@ class Population:
         mine, outcome = np.nonzero(p)
         return self._joined(mine, {draw: outcome.astype(float)}, p[mine, outcome])
 
-    def _joined(self, mine: Array, more: dict[Node, Array], weights: Array) -> "Population":
+    def _joined(
+        self, mine: NDArray[np.intp], more: dict[Node, Array], weights: Array
+    ) -> "Population":
         values = {node: value[mine] for node, value in self.values.items()}
         return Population(values | more, self.weights[mine] * weights)
 
