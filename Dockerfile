@@ -5,6 +5,7 @@ COPY pyproject.toml README.md ./
 COPY client client
 COPY workers workers
 COPY service service
+COPY examples examples
 RUN pip install --no-cache-dir ".[s3]" \
     && useradd --create-home --uid 10001 ruppert \
     && install --directory --owner ruppert --mode 700 /data

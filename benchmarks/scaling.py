@@ -31,7 +31,10 @@ def resampling(rows):
     spec = linear(5).spec | {
         "parameters": data,
         "samples": {"i": "categorical(ones(rows) / rows)"},
-        "loss": "(X[i] @ theta - Y[i])^2", "start": "zeros(5)", "step": 0.01, "optimum": "none",
+        "loss": "(X[i] @ theta - Y[i])^2",
+        "start": "zeros(5)",
+        "step": 0.01,
+        "optimum": "none",
     }
     return bare_kernel(ruppert.load(spec, replications=1024, horizons=2000))
 

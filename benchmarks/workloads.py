@@ -34,7 +34,9 @@ def regression(family, d, scale, **changes):
         "parameters": {"d": d, "beta": "linspace(1 / d, 1, d)", "scale": scale},
         "samples": {"x": "normal(0, 1, size=d)", "y": "x @ beta + normal(0, 1)"},
         "loss": "0.5 * (x @ theta - y)^2",
-        "start": "zeros(d)", "step": "scale * t^-0.51", "optimum": "beta",
+        "start": "zeros(d)",
+        "step": "scale * t^-0.51",
+        "optimum": "beta",
     }
     return Workload(
         spec | changes, family, d, lambda t: np.linspace(1 / d, 1, d), lambda t: scale * t**-0.51

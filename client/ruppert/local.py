@@ -27,6 +27,9 @@ class Engine(Protocol):
 
     def explain(self) -> dict[str, Any]: ...
 
+    def replay(self, result: Result, seconds: float) -> str:
+        """Recompute some of this study's draws. Raises `DamagedError` if their bits differ."""
+
     def start(self, data: Path, workers: int | None) -> None:
         """Queue the study, carrying on from whatever `data` holds of it."""
 

@@ -19,7 +19,7 @@ from ruppert.results.result import Result, summary_frame
 from ruppert.spec import inputs
 from ruppert.spec.loading import Source, load
 from ruppert.spec.model import Spec
-from ruppert.spec.text import plain
+from ruppert.spec.text import parse_yaml, plain
 from ruppert.status import JobStatus, wait
 
 if TYPE_CHECKING:
@@ -160,6 +160,13 @@ class Job:
 
     def __repr__(self) -> str:
         return f"<Job {self.id} at {self.client.url}>"
+
+    def _repr_html_(self) -> str:
+        return self.status()._repr_html_()
+
+    def spec(self) -> Spec:
+        """Without the arrays that it names."""
+        return Spec.from_data(parse_yaml(self.client._request("GET", f"{self._path}/spec").content))
 
     def status(self, wait: float = 0) -> JobStatus:
         """The status now or, with `wait`, once the job ends or so many seconds have passed."""

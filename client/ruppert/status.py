@@ -1,7 +1,10 @@
 """A job's status, and waiting for it to end."""
 
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
+from html import escape
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -38,38 +41,65 @@ class JobStatus(BaseModel):
             return self.error or self.message or ""
         return f"{timedelta(seconds=round(self.seconds_left))} left"
 
+    def _repr_html_(self) -> str:
+        bar = f'<progress value="{self.progress:.3f}"></progress> {self.progress:.0%}'
+        about = f"<code>{escape(self.id)}</code> {self.state}, {self.replications:,} replications"
+        return f"<p><b>{escape(self.name)}</b> {about} {bar} {escape(self.outlook)}</p>"
 
-def wait(poll: Callable[[], JobStatus], *, progress: bool) -> JobStatus:
-    """Call `poll`, which may block for a moment, until the job is done."""
-    console = Console(stderr=True)
+
+Show = Callable[[JobStatus], object]
+
+
+@contextmanager
+def _in_terminal(console: Console) -> Iterator[Show]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TextColumn("{task.fields[outlook]}", markup=False),
     )
-    is_live = console.is_terminal or console.is_jupyter
-    reported: object = (0, None)
-    with Progress(
-        *columns,
-        console=console,
-        disable=not (progress and is_live),
-        transient=True,
-        auto_refresh=False,
-    ) as bar:
+    with Progress(*columns, console=console, transient=True, auto_refresh=False) as bar:
         task = bar.add_task("", total=1, outlook="")
+        yield lambda s: bar.update(
+            task, description=s.name, completed=s.progress, outlook=s.outlook, refresh=True
+        )
+
+
+@contextmanager
+def _in_notebook(_: Console) -> Iterator[Show]:
+    """Rich's own bar would need ipywidgets."""
+    display = importlib.import_module("IPython.display")
+    handle = display.display(display.HTML("<progress></progress>"), display_id=True)
+    try:
+        yield handle.update
+    finally:
+        handle.update(display.HTML(""))
+
+
+@contextmanager
+def _in_log(console: Console) -> Iterator[Show]:
+    """A line for each quarter, and for each change of circumstance."""
+    reported: object = (0, None)
+
+    def show(status: JobStatus) -> None:
+        nonlocal reported
+        news = (int(status.progress * 4), status.message)
+        if news != reported and status.progress < 1:
+            reported = news
+            console.out(f"{status.name}: {status.progress:.0%}  {status.outlook}", highlight=False)
+
+    yield show
+
+
+def wait(poll: Callable[[], JobStatus], *, progress: bool) -> JobStatus:
+    """Call `poll`, which may block for a moment, until the job is done."""
+    console = Console(stderr=True)
+    display = (
+        _in_notebook if console.is_jupyter else _in_terminal if console.is_terminal else _in_log
+    )
+    with display(console) if progress else nullcontext(lambda _: None) as show:
         while (status := poll()).state not in ENDED:
-            bar.update(
-                task, description=status.name, completed=status.progress, outlook=status.outlook
-            )
-            bar.refresh()
-            # A log file gets a line for each quarter, and for each change of circumstance.
-            news = (int(status.progress * 4), status.message)
-            if progress and not is_live and news != reported and status.progress < 1:
-                reported = news
-                console.out(
-                    f"{status.name}: {status.progress:.0%}  {status.outlook}", highlight=False
-                )
+            show(status)
     if status.state != "done":
         raise JobError(
             f"job {status.id} failed: {status.error}"

@@ -62,9 +62,10 @@ def serve(
 
     from ruppert.results.result import Result
     from ruppert_service import nodes
-    from ruppert_service.api import create_app
     from ruppert_service.cluster import ClusterOptions
     from ruppert_service.service import Service
+    from ruppert_service.web.access import Access
+    from ruppert_service.web.api import create_app
 
     if workers and scheduler:
         raise RuppertError("--workers is for the embedded cluster. Leave it out with --scheduler.")
@@ -87,12 +88,15 @@ def serve(
         raise _cannot_listen(host, port, error) from None
     with listener, contextlib.closing(Service(folder, options, store)) as service:
         service.resume()
-        app = create_app(
-            service, given or credentials.generate_token(), is_token_generated=not given
-        )
+        access = Access(given or credentials.generate_token(), is_generated=not given)
+        app = create_app(service, access)
         Result.warm_up(figures=False)
         source = "RUPPERT_TOKEN" if given else credentials.token_file()
-        log.info("serving at http://%s:%d", host, listener.getsockname()[1])
+        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
+            host, f"[{host}]" if ":" in host else host
+        )
+        url = f"http://{name}:{listener.getsockname()[1]}"
+        log.info("serving at %s. Sign in within an hour at %s/#code=%s", url, url, access.code)
         log.info("data is in %s, and the token is in %s", folder, source)
         # uvicorn raises the signal again once it has stopped, and the service has yet to close.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -154,7 +158,7 @@ def worker(
 
     try:
         host, _ = get_address_host_port(address, strict=True)
-    except (ValueError, NotImplementedError):
+    except (ValueError, RuntimeError):
         raise RuppertError(
             f"address: cannot read {address!r}. Write it like tcp://host:8786."
         ) from None

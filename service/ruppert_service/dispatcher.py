@@ -40,8 +40,9 @@ class Dispatcher:
         queue: Queue,
         storage: Storage,
         options: ClusterOptions,
-        finish: Callable[[ActiveJob], None],
+        finish: Callable[[ActiveJob], bool],
     ) -> None:
+        """`finish` writes a job's result, or says that it needs another round."""
         self.jobs: OrderedDict[str, ActiveJob] = OrderedDict()
         self.roster = Roster(storage.store.url, self._fill)
         self.outage: str | None = None
@@ -211,13 +212,15 @@ class Dispatcher:
 
     def _order(self, job: ActiveJob, number: int, tag: str) -> SliceOrder:
         block, slices = job.plan.blocks[number], job.slices[number]
+        reached = job.step(number) if block.size else 0
         return SliceOrder(
             store=self._storage.store.url,
             tag=tag,
             batch=job.plan.batches[block.batch].name,
             replications=block.replications,
+            done=job.step(number),
             checkpoint=slices[-1].checkpoint if slices else None,
-            horizons=[h for h in job.plan.horizons(block.batch) if h > job.step(number)],
+            horizons=[h for h in job.plan.horizons(block.batch) if h > reached],
             seconds=max(self._options.slice_seconds, self.roster.threads / _TASKS_A_SECOND),
             seconds_a_step=job.plan.seconds_a_step(block),
         )
@@ -267,8 +270,10 @@ class Dispatcher:
     async def _merge(self, job: ActiveJob) -> None:
         job.is_finishing = True
         try:
-            await self._loop.run_in_executor(self._finishers, self._finish, job)
-            self._end(job, "done")
+            if await self._loop.run_in_executor(self._finishers, self._finish, job):
+                self._end(job, "done")
+            else:
+                job.next_round()
         except Exception as error:
             await self._recover(job, error)
         finally:

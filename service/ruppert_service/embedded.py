@@ -12,6 +12,7 @@ from ruppert_service.planning import can_continue, make_plan
 from ruppert_service.preparation import Prepared
 
 if TYPE_CHECKING:
+    from ruppert.results.result import Result
     from ruppert_service.service import Service
 
 
@@ -26,6 +27,11 @@ class EmbeddedService:
 
     def explain(self) -> dict[str, Any]:
         return explain(self._prepared, self._draft)
+
+    def replay(self, result: "Result", seconds: float) -> str:
+        from ruppert_service.replay import replay
+
+        return replay(self._prepared, result, seconds)
 
     def start(self, data: Path, workers: int | None) -> None:
         from dask.system import CPU_COUNT

@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import shutil
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from zarr.storage import LocalStore
 
 from ruppert.language.graph import Shape
+from ruppert.lowering.linear import TWIN
 from ruppert.lowering.study import Point
 from ruppert.results.result import open_draws
 from ruppert_service.plan import Plan
@@ -26,10 +28,12 @@ _COLUMN_VALUES = 2**22
 """A chunk takes in as many cells and horizons as keep their whole columns within this."""
 
 CellIndex = tuple[int, ...]
+Slices = Mapping[int, Sequence[Slice]]
 
 
 class Merger:
-    def __init__(self, plan: Plan, slices: Mapping[int, Sequence[Slice]], store: Store) -> None:
+    def __init__(self, plan: Plan, slices: Slices, store: Store, replications: int) -> None:
+        self.replications = replications
         self.plan, self.slices, self.store, self.spec = plan, slices, store, plan.spec
         self.variables = variables_of(batch.outputs for batch in plan.batches)
         self.axes = {"method": list(self.spec.methods), **self.spec.sweep}
@@ -58,7 +62,8 @@ class Merger:
             for number, block in enumerate(self.plan.blocks):
                 own = self.plan.batches[block.batch].horizon
                 needed = horizons[-1] if own is None else own * (own <= horizons[-1])
-                if max((s.stop for s in self.slices.get(number, [])), default=0) < needed:
+                reached = max((s.stop for s in self.slices.get(number, [])), default=0)
+                if block.size and reached < needed:
                     count = min(count, block.first)
             if count >= 2:
                 return count, horizons
@@ -116,44 +121,47 @@ class Merger:
 
     def chunk(self, name: str) -> Shape:
         """Along the cells' axes and the horizons."""
-        room = _COLUMN_VALUES // (self.spec.replications * math.prod(self.variables[name].lengths))
+        room = _COLUMN_VALUES // (self.replications * math.prod(self.variables[name].lengths))
         lengths = []
         for length in reversed([*map(len, self.axes.values()), len(self.spec.horizons)]):
             lengths.append(max(1, min(length, room)))
             room //= length
         return tuple(reversed(lengths))
 
-    def write(self, path: Path) -> xr.Dataset:
-        """Write `draws.zarr`. Gives the draws, from memory if they fit in one window."""
-        total, store = self.spec.replications, LocalStore(path)
-        window = min(self.window, total)
-        arrays: dict[Hashable, zarr.Array[Any]] = {}
-        for start in range(0, total, window):
-            rows = range(start, min(start + window, total))
-            draws = self.dataset(rows, self.spec.horizons)
-            if not start:
-                group = zarr.create_group(store, attributes=draws.attrs)
-                arrays = {n: self._create(group, str(n), v) for n, v in draws.variables.items()}
-            for name, variable in draws.variables.items():
-                if "replication" in variable.dims or not start:
-                    along = {"replication": slice(rows.start, rows.stop)}
-                    region = tuple(along.get(str(dim), slice(None)) for dim in variable.dims)
-                    arrays[name][region] = variable.values
-            if window < total:
-                del draws, variable
+    def gather(self, path: Path) -> xr.Dataset:
+        """The draws and the twins': in memory if they fit in one window, or else in `path`."""
+        total = self.replications
+        if total <= self.window:
+            return self.dataset(range(total), self.spec.horizons)
+        for start in range(0, total, self.window):
+            rows = range(start, min(start + self.window, total))
+            self._write(path, self.dataset(rows, self.spec.horizons), start)
+        options = {"cache": False, "create_default_indexes": False, "consolidated": False}
+        return open_draws(LocalStore(path), **options)
+
+    def seal(self, path: Path, draws: xr.Dataset) -> None:
+        """Finish `draws.zarr`, without the twins."""
+        if self.replications <= self.window:
+            self._write(path, draws.drop_vars(TWIN, errors="ignore"), 0)
+        shutil.rmtree(path / TWIN, ignore_errors=True)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-            zarr.consolidate_metadata(store)
-        return (
-            draws
-            if window == total
-            else open_draws(store, cache=False, create_default_indexes=False)
-        )
+            zarr.consolidate_metadata(LocalStore(path))
+
+    def _write(self, path: Path, draws: xr.Dataset, start: int) -> None:
+        if not start:
+            group = zarr.create_group(LocalStore(path), attributes=draws.attrs)
+            self._arrays = {n: self._create(group, str(n), v) for n, v in draws.variables.items()}
+        along = {"replication": slice(start, start + draws.sizes["replication"])}
+        for name, variable in draws.variables.items():
+            if "replication" in variable.dims or not start:
+                region = tuple(along.get(str(dim), slice(None)) for dim in variable.dims)
+                self._arrays[name][region] = variable.values
 
     def _create(self, group: zarr.Group, name: str, first: xr.Variable) -> "zarr.Array[Any]":
         """An array for all replications, with a chunk as long as the first window."""
         cells = self.chunk(name) if name in self.variables else ()
-        sizes = {**first.sizes, "replication": self.spec.replications}
+        sizes = {**first.sizes, "replication": self.replications}
         return group.create_array(
             name,
             shape=tuple(sizes[dim] for dim in first.dims),

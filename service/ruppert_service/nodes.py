@@ -1,5 +1,7 @@
 """Dask's scheduler and worker, without the HTTP servers that they would open on their own."""
 
+import asyncio
+import logging
 import ssl
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,12 @@ SETTINGS = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "10s",
 }
+
+
+# Dask logs a traceback when a client is closed while it waits for its scheduler to come back.
+logging.getLogger("distributed.client").addFilter(
+    lambda record: not isinstance(record.msg, asyncio.CancelledError)
+)
 
 
 class Scheduler(distributed.Scheduler):

@@ -9,6 +9,8 @@ from ruppert.language.graph import Shape
 from ruppert.lowering.study import Point
 from ruppert.spec.model import Spec
 
+FIRST_ROUND = 256
+
 
 class Output(NamedTuple):
     method: str
@@ -29,6 +31,7 @@ class BatchPlan:
     state_words: int
     nanoseconds: float
     """A forecast for one step of one replication."""
+    outlines: int
 
     @property
     def record_words(self) -> int:
@@ -36,6 +39,8 @@ class BatchPlan:
 
 
 class Block(NamedTuple):
+    """Some replications of a batch or, if there are none, the batch's finite-horizon theory."""
+
     batch: int
     first: int
     size: int
@@ -56,12 +61,23 @@ class Plan:
         only = self.batches[batch].horizon
         return self.spec.horizons if only is None else [only]
 
+    def length(self, block: Block) -> int:
+        """In steps or, for theory, in cells."""
+        batch = self.batches[block.batch]
+        return self.horizons(block.batch)[-1] if block.size else batch.outlines * len(batch.points)
+
+    @functools.cached_property
+    def rounds(self) -> list[int]:
+        """The totals of replications at which the job may stop."""
+        total, doublings = self.spec.replications, range(30 if self.spec.precision else 0)
+        return [*(n for k in doublings if (n := FIRST_ROUND << k) < total), total]
+
     @functools.cached_property
     def bytes_a_replication(self) -> int:
         return 8 * sum(b.record_words * len(self.horizons(k)) for k, b in enumerate(self.batches))
 
     def seconds_a_step(self, block: Block) -> float:
-        return self.batches[block.batch].nanoseconds * 1e-9 * max(block.size, 32)
+        return self.batches[block.batch].nanoseconds * 1e-9 * max(block.size, 32 * bool(block.size))
 
     @functools.cached_property
     def seconds(self) -> float:

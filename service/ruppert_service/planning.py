@@ -39,6 +39,8 @@ def can_continue(earlier: Plan, prepared: Prepared) -> bool:
         )
         if before != after:
             return False
+    if old.horizons != new.horizons and any(i.use == "batch_means" for i in new.intervals.values()):
+        return False  # The batches' edges were laid out for the old horizons.
     is_later = new.horizons[: len(old.horizons)] == old.horizons
     return is_later or all(batch.horizon for batch in earlier.batches)
 
@@ -53,20 +55,30 @@ def make_plan(prepared: Prepared, keep: Keep, cores: int, earlier: Plan | None =
         outputs = [Output(r.method, r.name, r.value.shape) for r in batch.recursion.records]
         pace = nanoseconds_a_step(layout, keyed=spec.stream == "keyed")
         words = layout.states.total(batch.points)
-        batches.append(BatchPlan(keep(batch), methods, points, horizon, outputs, words, pace))
+        blocks.append(Block(len(batches), 0, 0))
+        outlines = len(batch.outlines)
+        batches.append(
+            BatchPlan(keep(batch), methods, points, horizon, outputs, words, pace, outlines)
+        )
     draft = Plan(spec, KERNEL_VERSION, batches, [])
-    wanted = [range(done if k < inherited else 0, spec.replications) for k in range(len(batches))]
+    for low, high in itertools.pairwise([0, *draft.rounds]):
+        wanted = [range(max(low, done * (k < inherited)), high) for k in range(len(batches))]
+        blocks += _blocks(draft, wanted, cores)
+        limits.enforce("replications", "blocks", len(blocks), limits.BLOCKS, "Split the study.")
+    return Plan(spec, KERNEL_VERSION, batches, blocks)
+
+
+def _blocks(draft: Plan, wanted: list[range], cores: int) -> Iterator[Block]:
     seconds = [
         len(new) * draft.horizons(k)[-1] * batch.nanoseconds * 1e-9
         + 1e-8 * len(new) * batch.record_words
-        for k, (batch, new) in enumerate(zip(batches, wanted, strict=True))
+        for k, (batch, new) in enumerate(zip(draft.batches, wanted, strict=True))
     ]
+    total = sum(seconds)
     for k, new in enumerate(wanted):
         if new:
-            edges = _edges(draft, k, len(new), seconds[k], sum(seconds), max(cores, 2))
-            blocks += [Block(k, new.start + a, b - a) for a, b in itertools.pairwise(edges)]
-            limits.enforce("replications", "blocks", len(blocks), limits.BLOCKS, "Split the study.")
-    return Plan(spec, KERNEL_VERSION, batches, blocks)
+            edges = _edges(draft, k, len(new), seconds[k], total, max(cores, 2))
+            yield from (Block(k, new.start + a, b - a) for a, b in itertools.pairwise(edges))
 
 
 def _missing(

@@ -27,6 +27,8 @@ class ActiveJob:
         """Since the last progress."""
         self.crashes = crashes
         self.deaths: Counter[int] = Counter()
+        self.replications = plan.rounds[0]
+        """The total once this round is over."""
         self._ready: list[tuple[int, int]] = []
         self._done = sum(self._seconds(block) for block in list(slices))
         self._history: deque[tuple[float, float]] = deque()
@@ -45,8 +47,15 @@ class ActiveJob:
         """Make a block ready, unless it is complete. Early replications go first, so that a
         partial summary has some."""
         own = self.plan.blocks[block]
-        if self.step(block) < self.plan.horizons(own.batch)[-1]:
+        if self.step(block) < self.plan.length(own) and own.first < self.replications:
             heapq.heappush(self._ready, (own.first, block))
+
+    def next_round(self) -> None:
+        before, rounds = self.replications, self.plan.rounds
+        self.replications = rounds[rounds.index(before) + 1]
+        for number, block in enumerate(self.plan.blocks):
+            if block.first >= before:
+                self.release(number)
 
     @property
     def is_complete(self) -> bool:

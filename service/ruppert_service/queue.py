@@ -147,6 +147,9 @@ class Queue:
                 "FROM slices WHERE job = ?",
                 (job, parent),
             )
+            # The parent's theory is for its own horizons.
+            theory_blocks = [(job, k) for k, block in enumerate(plan.blocks) if not block.size]
+            db.executemany("DELETE FROM slices WHERE job = ? AND block = ?", theory_blocks)
 
     def repeated(self, request: Request | None) -> str | None:
         query = "SELECT id, request_hash FROM jobs WHERE idempotency_key = ?"

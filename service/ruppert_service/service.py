@@ -196,14 +196,12 @@ class Service:
                 "a block is damaged. It is recomputed before the job ends."
             ) from None
 
-    def _finish(self, job: ActiveJob) -> None:
+    def _finish(self, job: ActiveJob) -> bool:
         from ruppert_service import results
 
         target = self.home(job.id) / "result"
         try:
-            results.write_result(
-                target, job.plan, job.slices, self.queue.theory(job.id), self.storage
-            )
+            return results.write_result(target, job, self.queue.theory(job.id), self.storage)
         finally:
             if job.id not in self.dispatcher.jobs:  # It was cancelled or deleted meanwhile.
                 shutil.rmtree(target.parent, ignore_errors=True)

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ruppert import limits
-from ruppert.errors import SpecError, suggest
+from ruppert.errors import SpecError
 from ruppert.language.graph import Shape
+from ruppert.lowering.linear import TWIN
 from ruppert.lowering.study import Model
 from ruppert.spec.model import Spec
 from ruppert_service.plan import Output
 
-MEASURES = ("mean", "variance", "mean_square", "squared_error", "squared_norm", "rate")
 LARGEST_COVARIANCE = 100
+_MOST_METHODS_IN_PAIRS = 6
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ def _variable(name: str, pairs: set[tuple[Shape, Shape]]) -> Variable:
     return Variable(tuple(f"{name}_axis_{k}" for k in range(len(lengths))), lengths)
 
 
+def compared_pairs(methods: int) -> list[tuple[int, int]]:
+    """Each method against every earlier one or, if there are many, against the first."""
+    is_few = methods <= _MOST_METHODS_IN_PAIRS
+    return [(k, j) for k in range(1, methods) for j in range(k if is_few else 1)]
+
+
 def bytes_a_replication(spec: Spec, variables: dict[str, Variable]) -> int:
     """In the merged draws, where every cell is as long as the longest."""
     cells = len(spec.methods) * math.prod(map(len, spec.sweep.values()))
@@ -81,27 +88,14 @@ def check_study(spec: Spec, models: list[Model]) -> None:
     )
     size = math.prod(variables["last"].lengths)
     cells = each / 8 / sum(math.prod(v.lengths) for v in variables.values())
-    rows = 3 * each / 8 + cells * (5 * size + (size <= LARGEST_COVARIANCE) * size * (size - 1) / 2)
+    pairs = len(compared_pairs(len(spec.methods))) / len(spec.methods)
+    rows = 3 * each / 8 + cells * (
+        size * (8 + 5 * pairs) + (size <= LARGEST_COVARIANCE) * size * (size - 1) / 2
+    )
     limits.enforce("horizons", "summary rows", rows, limits.SUMMARY_ROWS, fewer)
     axes = {axis for variable in variables.values() for axis in variable.axes}
     for name in axes & {*variables, *spec.sweep}:
         raise SpecError(name, "is the name of a record's axis. Choose another.")
+    lengths = {name: (v.lengths or [math.inf])[0] for name, v in variables.items() if name != TWIN}
     for name, figure in (spec.figures or {}).items():
-        field = f"figures.{name}"
-        for key, values, known in (
-            ("quantity", figure.quantity, variables),
-            ("measure", figure.measure, MEASURES),
-        ):
-            for value in set(values) - set(known):
-                raise SpecError(f"{field}.{key}", f"there is no {value!r}. {suggest(value, known)}")
-        if any(
-            figure.coordinate >= (variables[q].lengths or [math.inf])[0] for q in figure.quantity
-        ):
-            raise SpecError(f"{field}.coordinate", "is out of range. Coordinates count from 0.")
-        if (
-            figure.kind == "sweep"
-            and (figure.parameter or next(iter(spec.sweep), None)) not in spec.sweep
-        ):
-            raise SpecError(
-                f"{field}.parameter", f"must be a swept parameter. {suggest('', spec.sweep)}"
-            )
+        figure.check(f"figures.{name}.", spec.sweep, spec.intervals, lengths)

@@ -79,12 +79,12 @@ def test_sixty_kills_with_corruption_and_a_full_disk_change_no_bit(small_disk):
         if kill % 3 == 0:
             corrupt(processes, rng)
         if kill % 20 == 10:
+            endless = client.submit(scalar_spec(horizons=1e11))  # The others may end first.
             with full(processes.data) as top_up:
                 eventually(
-                    lambda top_up=top_up: (
-                        top_up() or any(s.state == "paused" for s in client.jobs())
-                    )
+                    lambda fill=top_up, job=endless: fill() or job.status().state == "paused"
                 )
+            endless.delete()
         names = list(processes.running)
         for name in names if kill % 15 == 14 else [rng.choice(names)]:
             processes.restart(name)

@@ -25,6 +25,8 @@ KERNEL_VERSION = 1
 class Batch:
     recursion: Recursion
     """In `constant`, `noise`, `supplied`, `state` and `time` leaves."""
+    outlines: list[Recursion]
+    """For the finite-horizon theory. They keep their `draw` nodes."""
     constants: list[Array]
     """For each `constant` leaf, its value at every point, or once if they all share it."""
     points: int
@@ -36,6 +38,7 @@ class Batch:
         return {
             "kernel_version": KERNEL_VERSION,
             "recursion": self.recursion.to_data(),
+            "outlines": [outline.to_data() for outline in self.outlines],
             "shapes": [constant.shape for constant in self.constants],
             "points": self.points,
             "seed": str(self.seed),
@@ -45,12 +48,22 @@ class Batch:
     def numbers(self) -> Array:
         return np.concatenate([constant.ravel() for constant in self.constants])
 
+    def at(self, point: int, recursion: Recursion) -> Evaluator:
+        """One that knows the recursion's constants at a point."""
+        return Evaluator(
+            {
+                leaf: self.constants[leaf.attr[0]][point * leaf.attr[1]][None]
+                for leaf in find(recursion.roots, "constant")
+            }
+        )
+
     @classmethod
     def restore(cls, description: dict[str, Any], numbers: Array) -> "Batch":
         shapes, calls = description["shapes"], description["numpy_calls"]
         parts = np.split(numbers, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
         return cls(
             Recursion.from_data(description["recursion"]),
+            [Recursion.from_data(outline) for outline in description["outlines"]],
             [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)],
             description["points"],
             int(description["seed"]),
@@ -59,9 +72,12 @@ class Batch:
 
 
 def resolve(
-    recursion: Recursion, shared: Evaluator, points: Sequence[dict[Node, Array]]
-) -> tuple[Recursion, list[Array]]:
-    """The recursion as the compiler takes it, and the tables of its constants.
+    recursion: Recursion,
+    outlines: Sequence[Recursion],
+    shared: Evaluator,
+    points: Sequence[dict[Node, Array]],
+) -> tuple[Recursion, list[Recursion], list[Array]]:
+    """The recursion as the compiler takes it, the outlines, and the tables of their constants.
 
     Each point gives values to the parameters that `shared` does not know.
     """
@@ -74,7 +90,8 @@ def resolve(
     leaves: dict[Node, Node] = {}
     tables: list[Array] = []
     evaluators = [shared.given(point) for point in points]
-    for node in filter(is_table, walk(recursion.roots, stop=is_table)):
+    roots = [root for each in (recursion, *outlines) for root in each.roots]
+    for node in filter(is_table, walk(roots, stop=is_table)):
         is_shared = points[0].keys().isdisjoint(find([node], "parameter"))
         first, *others = values = [
             _value(node, at) for at in ([shared] if is_shared else evaluators)
@@ -82,7 +99,8 @@ def resolve(
         varies = any(value.tobytes() != first.tobytes() for value in others)
         leaves[node] = make("constant", shape=node.shape, attr=(len(tables), varies))
         tables.append(np.concatenate(values) if varies else first)
-    return recursion.mapped(rewrite(recursion.roots, given=leaves)), tables
+    images = rewrite(roots, given=leaves)
+    return recursion.mapped(images), [outline.mapped(images) for outline in outlines], tables
 
 
 def _value(node: Node, point: Evaluator) -> Array:
@@ -97,9 +115,7 @@ def _spell_out(node: Node) -> Node:
         return sampling.expand(node)
     if node.op == "solve" and node.args[0].is_constant and not node.is_constant:
         matrix, right = node.args
-        every = arrays.arange(matrix.shape[0])
-        identity = arrays.equal(arrays.insert_axis(every, 1), every)
-        return arrays.matmul(arrays.solve(matrix, identity), right)
+        return arrays.matmul(arrays.solve(matrix, arrays.identity(matrix.shape[0])), right)
     return node.args[0] if node.op == "sample" else node
 
 

@@ -1,6 +1,7 @@
 """A rough forecast of kernel time, for sizing blocks and for `ruppert explain`."""
 
 from ruppert.language.graph import Node, walk
+from ruppert_workers.compiler.fusion import guard_of
 from ruppert_workers.compiler.layout import Layout
 from ruppert_workers.compiler.operations import TRANSCENDENTAL
 
@@ -35,5 +36,6 @@ def nanoseconds_a_step(layout: Layout, *, keyed: bool) -> float:
         )
         return size * each * (layout.points if node in layout.per_point else 1)
 
-    steps = (update.next for update in layout.recursion.updates)
+    stages = [[(u.state, u.next) for u in stage] for stage in layout.recursion.stages]
+    steps = (value for stage in stages if guard_of(stage) is None for _, value in stage)
     return sum(cost(node) for node in walk(steps) if not node.is_constant) + _ORDINARY

@@ -1,4 +1,4 @@
-"""The one dask task: advance a block of replications for a slice of time."""
+"""The dask task: advance a block of replications, or a batch's theory, for a slice of time."""
 
 import functools
 import threading
@@ -14,6 +14,7 @@ from ruppert.spec.inputs import digest_in
 from ruppert_workers.batch import Batch
 from ruppert_workers.simulation import Checkpoint, Kernel, Simulation, width_for
 from ruppert_workers.store import open_store
+from ruppert_workers.theory import cells
 
 _loading = threading.Lock()
 
@@ -25,6 +26,8 @@ class SliceOrder:
     """Starts the name of everything that this attempt writes."""
     batch: str
     replications: range
+    """Empty for the batch's theory."""
+    done: int
     checkpoint: str | None
     horizons: list[int]
     """Those still to come. The block ends at the last."""
@@ -35,7 +38,10 @@ class SliceOrder:
 
 @dataclass(frozen=True)
 class Slice:
-    """A block's progress over steps `start` + 1 to `stop`, as names in the store."""
+    """A block's progress over steps `start` + 1 to `stop`, as names in the store.
+
+    For a block of theory, the steps are cells.
+    """
 
     start: int
     stop: int
@@ -53,12 +59,24 @@ def run_slice(order: SliceOrder) -> Slice | Exception:
     A failure that the service expects is returned, since dask would log it as a crash.
     """
     try:
-        return _run_slice(order)
+        return _simulate(order) if order.replications else _analyse(order)
     except (RuppertError, OSError) as error:
         return error.with_traceback(None)
 
 
-def _run_slice(order: SliceOrder) -> Slice:
+def _analyse(order: SliceOrder) -> Slice:
+    with _loading:
+        batch = _batch(order.store, order.batch)
+    found = cells.compute(batch, order.horizons, order.done, order.seconds)
+    name = open_store(order.store).put(_label(order), *cells.pack(found))
+    return Slice(order.done, order.done + len(found), name, name)
+
+
+def _label(order: SliceOrder) -> str:
+    return f"{order.tag}-{uuid.uuid4().hex[:8]}"
+
+
+def _simulate(order: SliceOrder) -> Slice:
     store = open_store(order.store)
     with _loading:
         kernel = _kernel(order.store, order.batch, width_for(len(order.replications)))
@@ -79,7 +97,7 @@ def _run_slice(order: SliceOrder) -> Slice:
         spent = time.perf_counter() - began
         pace, left = spent / (simulation.step - start), order.seconds - spent
 
-    label = f"{order.tag}-{uuid.uuid4().hex[:8]}"
+    label = _label(order)
     origin = {
         "seed": str(kernel.batch.seed),
         "first_replication": order.replications.start,
@@ -96,8 +114,13 @@ def _run_slice(order: SliceOrder) -> Slice:
 
 @functools.lru_cache(maxsize=32)
 def _kernel(store: str, name: str, width: int) -> Kernel:
+    return Kernel(_batch(store, name), width)
+
+
+@functools.lru_cache(maxsize=32)
+def _batch(store: str, name: str) -> Batch:
     numbers, description = open_store(store).get(name)
-    return Kernel(Batch.restore(description, numbers), width)
+    return Batch.restore(description, numbers)
 
 
 def store_fault(url: str) -> str | None:

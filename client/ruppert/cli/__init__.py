@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from ruppert.cli import jobs, reproduce, studies
+from ruppert.cli import folders, jobs, reproduce, studies
 from ruppert.cli.flags import TAKES_PARAMETERS
 from ruppert.errors import RuppertError
 from ruppert.version import __version__
@@ -36,6 +36,8 @@ def build() -> typer.Typer:
             studies.run,
             reproduce.reproduce,
             studies.explain,
+            folders.plot,
+            folders.verify,
             studies.init,
             studies.schema,
         ],

@@ -24,6 +24,9 @@ Horizons = Annotated[str | None, Option(metavar="T,T,...", help="The steps at wh
 Seed = Annotated[str | None, Option(metavar="N", help="The random seed.")]
 Bins = Annotated[str | None, Option(metavar="N", help="Bins in histograms.")]
 Stream = Annotated[str | None, Option(metavar="keyed|numpy", help="The random stream.")]
+Precision = Annotated[
+    str | None, Option(metavar="MCSE", help="Stop once every variance has this standard error.")
+]
 Workers = Annotated[int | None, Option(min=1, help="Threads to compute on. All cores by default.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace another study's result.")]
 Url = Annotated[str | None, Option(help="The service. Or set RUPPERT_URL.")]

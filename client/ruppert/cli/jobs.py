@@ -32,12 +32,15 @@ def submit(
     seed: flags.Seed = None,
     bins: flags.Bins = None,
     stream: flags.Stream = None,
+    precision: flags.Precision = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Queue a study, and print its job's id."""
     from ruppert.results.folder import require_writable
 
-    study = flags.study(spec, reps, horizons, seed=seed, bins=bins, stream=stream)
+    study = flags.study(
+        spec, reps, horizons, seed=seed, bins=bins, stream=stream, precision=precision
+    )
     if output:
         require_writable(output, study, overwrite=overwrite)
     _follow(_client(url).submit(study), output, overwrite)
@@ -82,7 +85,7 @@ def _follow(job: "Job", output: Path | None, overwrite: bool) -> None:
 def _save(job: "Job", output: Path, overwrite: bool) -> None:
     result = job.result()
     result.save(output, overwrite=overwrite)
-    tables.show_summary(result.summary)
+    tables.show_summary(result.spec, result.summary, result.theory)
     tables.say(f"Saved in {output}")
 
 
@@ -99,7 +102,7 @@ def _show(statuses: "list[JobStatus]") -> None:
         ]
         for s in statuses
     ]
-    tables.show(headers, rows, left=["id", "name", "state", ""], most=len(rows))
+    tables.show(headers, rows, [header not in ("progress", "submitted") for header in headers])
 
 
 def jobs(url: flags.Url = None) -> None:
@@ -114,10 +117,7 @@ def status(id: Id, url: flags.Url = None) -> None:
     if now.error:
         tables.say(now.error)
     elif len(summary := job.summary()):
-        if not summary.attrs["complete"]:
-            completed, requested = summary.attrs["completed"], summary.attrs["requested"]
-            tables.say(f"Partial: {completed:,} of {requested:,} replications.")
-        tables.show_summary(summary)
+        tables.show_summary(job.spec(), summary, job.theory())
 
 
 def fetch(

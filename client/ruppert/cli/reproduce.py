@@ -65,9 +65,9 @@ EXPERIMENTS = {
 }
 
 
-def compare(experiment: Experiment, summary: "pd.DataFrame") -> list[tuple[str, ...]]:
+def compare(experiment: Experiment, summary: "pd.DataFrame") -> list[list[str]]:
     """For each published number: its cell, horizon and meaning, both values, and the verdict."""
-    rows: list[tuple[str, ...]] = []
+    rows = []
     estimates = summary.set_index(
         [experiment.column, "horizon", "quantity", "measure"]
     ).sort_index()
@@ -78,7 +78,7 @@ def compare(experiment: Experiment, summary: "pd.DataFrame") -> list[tuple[str, 
             agrees = Decimal(value).quantize(Decimal(printed)) == Decimal(printed)
             name = cell if isinstance(cell, str) else f"{experiment.column} = {cell}"
             rows.append(
-                (name, f"{horizon:,}", what, printed, f"{value:.7g}", "yes" if agrees else "NO")
+                [name, f"{horizon:,}", what, printed, f"{value:.7g}", "yes" if agrees else "NO"]
             )
     return rows
 
@@ -107,9 +107,8 @@ def reproduce(
         rows += (
             own := compare(EXPERIMENTS[name], run_aloud(spec, folder, workers, overwrite).summary)
         )
-        tables.show(
-            ["cell", "T", "number", "published", "obtained", "agrees"], own, left=["cell", "number"]
-        )
+        headers = ["cell", "T", "number", "published", "obtained", "agrees"]
+        tables.show(headers, own, [header in ("cell", "number") for header in headers])
     if wrong := sum(row[-1] != "yes" for row in rows):
         raise RuppertError(f"{wrong} of {len(rows)} published numbers do not agree.")
     tables.say(f"All {len(rows)} published numbers agree in every printed digit.")

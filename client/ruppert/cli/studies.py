@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,13 +28,16 @@ def run(
     seed: flags.Seed = None,
     bins: flags.Bins = None,
     stream: flags.Stream = None,
+    precision: flags.Precision = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Run a study. The same command resumes it, and a larger spec extends it."""
-    study = flags.study(spec, reps, horizons, seed=seed, bins=bins, stream=stream)
+    study = flags.study(
+        spec, reps, horizons, seed=seed, bins=bins, stream=stream, precision=precision
+    )
     output = output or default_output(study.name)
     result = run_aloud(study, output, workers, overwrite)
-    tables.show_summary(result.summary)
+    tables.show_summary(study, result.summary, result.theory)
     tables.say(f"Saved in {output}")
 
 
@@ -58,21 +60,20 @@ def explain(
     reps: flags.Reps = None,
     horizons: flags.Horizons = None,
     stream: flags.Stream = None,
+    precision: flags.Precision = None,
 ) -> None:
     """Show a study's lowered recursion, its theory and its estimated cost."""
     from ruppert.local import engine_for
 
-    account = engine_for(flags.study(spec, reps, horizons, stream=stream)).explain()
+    account = engine_for(
+        flags.study(spec, reps, horizons, stream=stream, precision=precision)
+    ).explain()
     tables.say(f"{account['name']}\n\n{account['recursion']}\n")
     tables.show_theory(account["theory"])
     seconds, disk = account["cost"]["core_seconds"], account["cost"]["disk_bytes"]
-    time = (
-        f"{seconds:.2g} s"
-        if seconds < 60
-        else f"{seconds / 3600:,.0f} hours"
-        if seconds > 86400
-        else timedelta(seconds=round(seconds))
-    )
+    units = ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "s"))
+    length, unit = next((pair for pair in units if seconds >= 2 * pair[0]), units[-1])
+    time = f"{float(f'{seconds / length:.2g}'):,g} {unit}"
     tables.say(
         f"Roughly {time} of one core, shared among the workers, and {decimal(disk)} of disk."
     )

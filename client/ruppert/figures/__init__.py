@@ -9,14 +9,18 @@ from matplotlib.figure import Figure
 
 from ruppert.figures import style
 from ruppert.figures.convergence import convergence
+from ruppert.figures.coverage import coverage
 from ruppert.figures.data import Data
 from ruppert.figures.histograms import histograms
+from ruppert.figures.paths import paths
+from ruppert.figures.qq import qq
+from ruppert.figures.rate import rate
 from ruppert.figures.sweep import sweep
 from ruppert.spec import model
 
 __all__ = ["KINDS", "Data", "draw", "render"]
 
-KINDS = {"histograms": histograms, "convergence": convergence, "sweep": sweep}
+KINDS = {f.__name__: f for f in (histograms, convergence, sweep, qq, rate, coverage, paths)}
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _drawing = threading.RLock()  # Matplotlib's settings and its maths parser are global.
 
@@ -26,7 +30,7 @@ def draw(options: model.Figure, data: Data) -> Figure:
         data.require(options)
         figure = KINDS[options.kind](options, data)
         if options.title:
-            figure.suptitle(style.maths_or_text(options.title))
+            figure.suptitle(style.maths_or_text(options.title), wrap=True)
         return figure
 
 

@@ -1,33 +1,36 @@
-"""An estimate against the horizon, with its limit."""
+"""An estimate against the horizon, with its finite-horizon value and its limit."""
 
 import math
 
+import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from ruppert.figures import estimates, style
-from ruppert.figures.data import Data, measures, of_cell
+from ruppert.figures.data import Data, of_cell
 from ruppert.spec import model
 
 
 def convergence(options: model.Figure, data: Data) -> Figure:
-    cells, note = data.cells()
-    figure, axes = style.panels(len(options.quantity), most_columns=2, height=2.4)
-    entries, limits = {}, {}
-    for axis, (quantity, measure) in zip(axes, measures(options), strict=True):
-        rows = data.rows(quantity, measure, options.coordinate)
-        for k, cell in enumerate(cells):
-            own = of_cell(rows, cell)
-            look = estimates.look(k if len(data.spec.methods) == 1 else cell.number, k)
-            entries[estimates.label(cell.label, own)] = estimates.plot(
-                axis, own["horizon"], own, look
-            )
-            if len(own) and math.isfinite(limit := own["limit"].iloc[-1]):
-                axis.axhline(limit, color=look["color"], linestyle="--", linewidth=0.9)
-                limits["Limit"] = Line2D([], [], color="0.3", linestyle="--", linewidth=0.9)
-        axis.set(xlabel="Horizon T", ylabel=data.axis_label(quantity, measure, options.coordinate))
-        axis.set_xlim(data.spec.horizons[0] / 1.3, data.spec.horizons[-1] * 1.3)
-        axis.set_xscale("log")
-        estimates.scale(axis, rows)
-    style.legend(figure, entries | limits, f"{estimates.NOTE} {note}".strip())
+    (cells, note), panels = data.cells(), data.series(options, data.main, "variance")
+    figure, axes = estimates.panels(options, len(panels), len(cells))
+    entries, guides = {}, {}
+    for axis, series in zip(axes, panels, strict=True):
+        for cell in cells:
+            if not len(own := of_cell(series.rows, cell)):
+                continue
+            look, exact = cell.look, estimates.drawable(own["finite_horizon"])
+            if np.isfinite(exact).sum() > 1:
+                axis.plot(own["horizon"], exact, color=cell.colour, **style.EXACT)
+                guides["Finite horizon"], look["linestyle"] = style.guide(**style.EXACT), "none"
+            else:
+                look["linestyle"] = ":"
+            handle = estimates.plot(axis, own["horizon"], own, look)
+            entries[estimates.label(cell.label, own)] = handle
+            if math.isfinite(limit := own["limit"].iloc[-1]):
+                axis.axhline(limit, color=cell.colour, **style.LIMIT)
+                guides["Limit"] = style.guide(**style.LIMIT)
+        axis.set(xlabel="Horizon $T$", ylabel=series.label)
+        estimates.along_horizons(axis, data.spec.horizons)
+        estimates.scale(axis, series.rows)
+    style.legend(figure, entries | guides, estimates.NOTE, max(s.note for s in panels), note)
     return figure

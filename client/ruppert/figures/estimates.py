@@ -1,40 +1,64 @@
-"""Series of estimates with error bars."""
+"""Series of estimates with error bars, and the axes that they sit on."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from ruppert.figures import style
+from ruppert.language.evaluate import Array
+from ruppert.spec import model
 
 NOTE = f"Error bars are {style.Z_95} Monte Carlo standard errors."
 _MOST_MARKERS = 40
+_CROWDED = 6
 
 
-def look(colour: int, marker: int) -> dict[str, Any]:
-    return {
-        "color": style.COLOURS[colour % len(style.COLOURS)],
-        "marker": style.MARKERS[marker % len(style.MARKERS)],
-    }
+def panels(options: model.Figure, count: int, series: int) -> tuple[Figure, list[Axes]]:
+    width = options.width or ("page" if series > _CROWDED else None)
+    height = 3.0 if width == "page" and count == 1 else 2.2
+    return style.panels(count, width, most_columns=2, height=height)
 
 
 def label(name: str, rows: pd.DataFrame) -> str:
     return f"{name} (some diverged)" if rows["diverged"].any() else name
 
 
+def drawable(column: "pd.Series[float]") -> Array:
+    values = column.to_numpy(dtype=float)
+    return np.where(abs(values) < style.LARGEST, values, np.nan)
+
+
 def plot(axis: Axes, x: Any, rows: pd.DataFrame, look: dict[str, Any]) -> Any:
     """Gives the legend's handle."""
-    y, error = (rows[column].to_numpy() for column in ("estimate", "mcse"))
-    y, error = np.where(abs(y) < 1e150, y, np.nan), style.Z_95 * np.where(error < 1e150, error, 0)
+    y, error = drawable(rows["estimate"]), style.Z_95 * np.nan_to_num(drawable(rows["mcse"]))
     if len(rows) <= _MOST_MARKERS:
         return axis.errorbar(x, y, error, **{"elinewidth": 0.8, "linewidth": 0.8, **look})
     axis.fill_between(x, y - error, y + error, color=look["color"], alpha=0.25, linewidth=0)
     return axis.plot(x, y, color=look["color"], linewidth=0.8)[0]
 
 
-def scale(axis: Axes, rows: pd.DataFrame) -> None:
-    """Logarithmic, if the estimates are positive and far apart."""
-    values = rows["estimate"][rows["estimate"].abs() < 1e150]
-    if len(values) and 0 < 50 * values.min() < values.max():
+def scale(axis: Axes, rows: pd.DataFrame, *, always_log: bool = False) -> None:
+    """Logarithmic, if the estimates are positive and far apart. One that is about to overflow
+    stays off the axis, where it cannot flatten the rest."""
+    values = drawable(rows["estimate"])
+    if not len(values := values[np.isfinite(values)]):
+        axis.text(0.5, 0.5, "no finite estimate", transform=axis.transAxes, ha="center")
+    elif 0 < (1 if always_log else 50) * values.min() <= values.max():
         axis.set_yscale("log")
+        if values.max() > (top := 1e9 * values.min()):
+            axis.set_ylim(values.min() / 3, 10 * values[values <= top].max())
+            off = f"{(values > top).sum()} off scale"
+            axis.text(0.98, 0.98, off, transform=axis.transAxes, ha="right", va="top", size=8)
+
+
+def along_horizons(axis: Axes, horizons: list[int]) -> None:
+    axis.set_xlim(horizons[0] / 1.3, horizons[-1] * 1.3)
+    axis.set_xscale("log")
+    if horizons[-1] < 10 * horizons[0]:
+        few = horizons[:: -(-len(horizons) // 4)]
+        axis.set_xticks(few, [f"{horizon:,}" for horizon in few])
+    axis.xaxis.set_minor_formatter(NullFormatter())

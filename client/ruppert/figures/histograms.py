@@ -1,69 +1,99 @@
-"""Histograms at the last horizon, on shared bins and axes, under their limiting normal density."""
+"""Histograms at the last horizon, on shared bins and axes, under the normals of the theory."""
 
 import math
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ruppert.figures import style
-from ruppert.figures.data import Data, of_cell
+from ruppert.figures.data import Cell, Data
 from ruppert.language.evaluate import Array
+from ruppert.rounding import number
 from ruppert.spec import model
 
 
 def histograms(options: model.Figure, data: Data) -> Figure:
-    (quantity,), coordinate = options.quantity, options.coordinate
+    (quantity,), coordinate = options.quantity or [data.main], options.coordinate
     cells, note = data.cells()
     samples = [data.values(cell, quantity, coordinate) for cell in cells]
     edges = np.linspace(*_extent(samples), options.bins + 1)
-    figure, axes = style.panels(
-        len(cells),
-        most_columns=3 if len(cells) <= 9 else 4,
-        height=2.1 if len(cells) <= 3 else 1.5,
-        sharex=True,
-        sharey=True,
-    )
-    moments = {m: data.rows(quantity, m, coordinate) for m in ("mean", "variance")}
+    figure, axes = cell_panels(options, cells, sharex=True, sharey=True)
     entries, tallest = dict[str, Any](), 0.0
+    x = np.linspace(edges[0], edges[-1], 300)
     for cell, values, axis in zip(cells, samples, axes, strict=True):
         counts = np.histogram(values[np.isfinite(values)], edges)[0]
         density = counts / (len(values) * np.diff(edges))
-        colour = style.COLOURS[cell.number % len(style.COLOURS)]
-        axis.stairs(density, edges, fill=True, color=colour, alpha=0.55, linewidth=0)
-        axis.set_title(cell.label)
-        tallest, lines = max(tallest, density.max()), []
-        means, variances = (of_cell(rows, cell) for rows in moments.values())
-        if len(means):
-            mean, variance = means.iloc[-1], variances.iloc[-1]
-            if mean["diverged"]:
-                lines.append(f"{mean['diverged']:,} diverged")
-            else:
-                lines += [f"mean {mean['estimate']:.3g}", f"variance {variance['estimate']:.4g}"]
-            if not math.isnan(limit := variance["limit"]):
-                lines.append(f"limit {limit:.4g}")
-            if quantity == "scaled_average" and 0 < limit < math.inf:
-                x = np.linspace(edges[0], edges[-1], 400)
-                curve = np.exp(-(x**2) / (2 * limit)) / math.sqrt(2 * math.pi * limit)
-                (entries["Limiting normal density"],) = axis.plot(x, curve, color="black")
-                tallest = max(tallest, curve.max())
+        axis.stairs(density, edges, fill=True, color=cell.colour, alpha=0.55, linewidth=0)
+        tallest, moments = max(tallest, density.max()), data.moments(cell, quantity, coordinate)
+        for name, centre, variance, look in normal_laws(quantity, moments):
+            curve = np.exp(-((x - centre) ** 2) / (2 * variance)) / math.sqrt(
+                2 * math.pi * variance
+            )
+            (entries[name],) = axis.plot(x, curve, **look)
+            tallest = max(tallest, min(curve.max(), 2 * density.max()))
+        lines = _numbers(*moments) if moments else []
         if outside := int(np.isfinite(values).sum() - counts.sum()):
             lines.append(f"{outside:,} off scale")
-        axis.text(0.03, 0.98, "\n".join(lines), transform=axis.transAxes, va="top", size=8)
-        if (spec := axis.get_subplotspec()) and spec.is_first_col():
-            axis.set_ylabel("Density")
-    for axis in axes[-axes[0].get_gridspec().ncols :]:  # type: ignore[union-attr]
-        axis.set_xlabel(data.symbol(quantity, coordinate))
-    axes[0].set(xlim=edges[[0, -1]], ylim=(0, (1.25 if len(cells) <= 3 else 1.45) * tallest or 1))
-    size = f"{data.spec.replications:,} replications at T = {data.spec.horizons[-1]:,}."
-    style.legend(figure, entries, f"{size} {note}".strip())
+        remark(axis, lines)
+    style.label_outer(axes, style.wrapped(data.symbol(quantity, coordinate), 1.5), "Density")
+    axes[0].set(xlim=edges[[0, -1]], ylim=(0, (1.4 if len(cells) <= 3 else 1.7) * tallest or 1))
+    style.legend(figure, entries, data.size, note)
     return figure
+
+
+def cell_panels(
+    options: model.Figure, cells: list[Cell], **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    figure, axes = style.panels(
+        len(cells),
+        options.width,
+        most_columns=3 if len(cells) <= 9 else 4,
+        height=2.1 if len(cells) <= 3 else 1.55,
+        **sharing,
+    )
+    for cell, axis in zip(cells, axes, strict=True):
+        style.title(axis, cell.label)
+    return figure, axes
+
+
+def remark(axis: Axes, lines: list[str]) -> None:
+    axis.text(0.03, 0.99, "\n".join(lines), transform=axis.transAxes, va="top", size=7.5)
+
+
+def normal_laws(
+    quantity: str, moments: list[Any]
+) -> list[tuple[str, float, float, dict[str, Any]]]:
+    """Those that theory gives: each with its name, mean, variance and line."""
+    if not moments or moments[0]["diverged"]:
+        return []
+    mean, variance = moments
+    laws = [("Normal with the finite-horizon moments", "finite_horizon", style.EXACT)]
+    laws += [("Limiting normal", "limit", style.LIMIT)] * (quantity == "scaled_average")
+    return [
+        (name, mean[column], variance[column], look | {"color": "black"})
+        for name, column, look in laws
+        if 0 < variance[column] < style.LARGEST
+    ]
+
+
+def _numbers(mean: Any, variance: Any) -> list[str]:
+    if mean["diverged"]:
+        return [f"{mean['diverged']:,} diverged"]
+    numbers = {
+        "mean": f"{mean['estimate']:.3g}",
+        "variance": number(variance["estimate"]),
+        "finite horizon": number(variance["finite_horizon"]),
+        "limit": number(variance["limit"]).replace("inf", "\N{INFINITY}"),
+    }
+    return [f"{name} {text.replace('-', style.MINUS)}" for name, text in numbers.items() if text]
 
 
 def _extent(samples: list[Array]) -> tuple[float, float]:
     """All the finite draws, short of outliers that would flatten the rest into one bin."""
     ends = []
-    for values in (values[np.abs(values) < 1e150] for values in samples):
+    for values in (values[np.isfinite(values)] for values in samples):
         if len(values):
             low, first, third, high = np.quantile(values, [0, 0.25, 0.75, 1])
             reach = 4 * (third - first) or np.inf

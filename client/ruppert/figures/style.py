@@ -1,10 +1,12 @@
 """The look that all figures share."""
 
 import math
+import re
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 
 # Okabe and Ito's colours, then some of Paul Tol's. All stay apart for colour-blind readers.
@@ -13,8 +15,15 @@ COLOURS = [
     *("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#777777"),
 ]
 MARKERS = "osD^vPX<>*hp"
-PAGE_WIDTH, COLUMN_WIDTH = 6.8, 3.4
 Z_95 = 1.96
+MINUS = "\N{MINUS SIGN}"
+LIMIT: dict[str, Any] = {"linestyle": "--", "linewidth": 0.9}
+EXACT: dict[str, Any] = {"linestyle": "-", "linewidth": 0.9}
+LARGEST = 1e150
+"""Larger values are left out, since their squares overflow in matplotlib's transforms."""
+
+_WIDTHS = {"page": 6.8, "column": 3.4}
+_CHARACTERS_AN_INCH = 16
 
 SETTINGS: dict[Any, Any] = {
     # Both come with matplotlib. STIX sits well beside a paper's text, and is quick to embed.
@@ -25,6 +34,9 @@ SETTINGS: dict[Any, Any] = {
     "figure.titlesize": 11,
     "legend.fontsize": 9,
     "legend.frameon": False,
+    "legend.title_fontsize": 8.5,
+    "legend.columnspacing": 1.2,
+    "axes.formatter.use_mathtext": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.7,
@@ -47,6 +59,10 @@ _SYMBOLS = {
 }
 
 
+def look(colour: int, marker: int) -> dict[str, Any]:
+    return {"color": COLOURS[colour % len(COLOURS)], "marker": MARKERS[marker % len(MARKERS)]}
+
+
 def text(words: str) -> str:
     return words.replace("$", r"\$")
 
@@ -66,12 +82,13 @@ def symbol(quantity: str, *, has_burn_in: bool) -> str:
 
 
 def panels(
-    count: int, *, most_columns: int, height: float, **sharing: Any
+    count: int, width: str | None, *, most_columns: int, height: float, **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
+    most_columns = most_columns // 2 if width == "column" else most_columns
     rows = math.ceil(count / most_columns)
     columns = math.ceil(count / rows)
-    width = PAGE_WIDTH if columns > 1 else 1.4 * COLUMN_WIDTH
-    figure = Figure(figsize=(width, 0.6 + height * rows), layout="constrained")
+    inches = _WIDTHS[width or ("page" if columns > 1 else "column")]
+    figure = Figure(figsize=(inches, 0.45 + height * rows), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, **sharing).ravel().tolist()
     for k in range(count, len(grid)):
         grid[k].remove()
@@ -79,16 +96,53 @@ def panels(
     return figure, grid[:count]
 
 
-def legend(figure: Figure, entries: dict[str, Any], note: str = "") -> None:
+def label_outer(axes: list[Axes], x: str, y: str) -> None:
+    """For panels that share their meaning: label only the bottom and the left."""
+    grid = axes[0].get_gridspec()
+    assert grid
+    for axis in axes[-grid.ncols :]:
+        axis.set_xlabel(x)
+    for axis in axes[:: grid.ncols]:
+        axis.set_ylabel(y)
+
+
+def title(axis: Axes, label: str) -> None:
+    grid, figure = axis.get_gridspec(), axis.get_figure(root=True)
+    assert grid
+    assert figure
+    axis.set_title(wrapped(label, 0.85 * figure.get_figwidth() / grid.ncols))
+
+
+def wrapped(label: str, inches: float) -> str:
+    """Lines never break inside maths."""
+    words = re.findall(r"(?:\\\$|\$[^$]*\$|\S)+", label)
+    lines, room = [""], inches * _CHARACTERS_AN_INCH
+    for word in words:
+        if lines[-1] and _length(f"{lines[-1]} {word}") > room:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".strip()
+    return "\n".join(lines)
+
+
+def _length(label: str) -> int:
+    return max(len(re.sub(r"\\[a-zA-Z]+|[${}^_]", "", line)) for line in label.split("\n"))
+
+
+def guide(**look: Any) -> Line2D:
+    """A legend's handle for lines that come in every cell's colour."""
+    look.setdefault("color", "0.3")
+    return Line2D([], [], **look)
+
+
+def legend(figure: Figure, entries: dict[str, Any], *notes: str) -> None:
     """Below the panels, where it hides no data."""
-    longest = max((len(label) for label in entries), default=1)
-    columns = max(1, min(len(entries), int(figure.get_figwidth() * 16 // (longest + 7))))
-    figure.set_figheight(figure.get_figheight() + 0.17 * math.ceil(len(entries) / columns) + 0.15)
-    figure.legend(
-        entries.values(),
-        entries,
-        loc="outside lower center",
-        ncols=columns,
-        title=note,
-        title_fontsize=8.5,
-    )
+    width = figure.get_figwidth()
+    labels = [wrapped(label, width - 0.6) for label in entries]
+    longest = max(map(_length, labels), default=1)
+    columns = max(1, min(len(labels), int(width * _CHARACTERS_AN_INCH // (longest + 7))))
+    note = wrapped(" ".join(notes), width)
+    lines = math.ceil(sum(1 + label.count("\n") for label in labels) / columns)
+    figure.set_figheight(figure.get_figheight() + 0.19 * lines + 0.15 * (1 + note.count("\n")))
+    drawn = figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
+    drawn.set_title(note)
+    drawn.get_title().set_multialignment("center")

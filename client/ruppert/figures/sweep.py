@@ -6,56 +6,56 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ruppert.figures import estimates, style
-from ruppert.figures.data import Cell, Data, measures, of_cell
+from ruppert.figures.data import Cell, Data, of_cell
 from ruppert.language.evaluate import Array
 from ruppert.spec import model
 
-_SPREADS = ("variance", "mean_square")
+_SPREADS = ("variance", "controlled_variance", "mean_square")
 
 
 def sweep(options: model.Figure, data: Data) -> Figure:
-    name, coordinate = options.parameter or next(iter(data.spec.sweep)), options.coordinate
-    cells, note = data.cells(without=name)
+    name, coordinate = options.parameter or next(iter(data.spec.sweep)), options.coordinate or 0
+    (cells, note), panels = data.cells(without=name), data.series(options, data.main, "variance")
     is_alone = len(cells) == 1
     horizons = data.spec.horizons[-3 if is_alone else -1 :]
-    figure, axes = style.panels(len(options.quantity), most_columns=2, height=2.4)
+    figure, axes = estimates.panels(options, len(panels), len(cells))
     entries: dict[str, Any] = {}
     guides: dict[str, Any] = {}
-    for axis, (quantity, measure) in zip(axes, measures(options), strict=True):
-        rows = data.rows(quantity, measure, coordinate).sort_values(name)
-        rows = rows[rows["horizon"].isin(horizons)]
-        for k, cell in enumerate(cells):
+    for axis, (quantity, measure, rows, label, _) in zip(axes, panels, strict=True):
+        rows = rows[rows["horizon"].isin(horizons)].sort_values(name)
+        for cell in cells:
             own = of_cell(rows, cell)
-            colour = k if len(data.spec.methods) == 1 else cell.number
-            for j, horizon in enumerate(horizons):
-                look = estimates.look(colour + j, k + j) | {"linestyle": "none", "zorder": 3}
+            for back, horizon in enumerate(reversed(horizons)):
+                look = style.look(cell.colour_number + back, cell.marker_number + back)
                 at = own[own["horizon"] == horizon]
-                words = f"T = {horizon:,}" if is_alone else cell.label
-                entries[estimates.label(words, at)] = estimates.plot(axis, at[name], at, look)
-            x, y = (
-                _curve(data, name, cell, quantity, coordinate) if measure in _SPREADS else ([], [])
-            )
-            if not len(x):
+                words = f"$T$ = {horizon:,}" if is_alone else cell.label
+                handle = estimates.plot(
+                    axis, at[name], at, look | {"linestyle": "none", "zorder": 3}
+                )
+                entries[estimates.label(words, at)] = handle
+                if np.isfinite(exact := estimates.drawable(at["finite_horizon"])).any():
+                    axis.plot(at[name], exact, color=look["color"], **style.EXACT)
+                    guides["Finite horizon"] = style.guide(**style.EXACT)
+            x, y = _curve(data, name, cell, quantity, coordinate)
+            if not len(x) or measure not in _SPREADS:
                 x, y = at[name].to_numpy(), at["limit"].to_numpy()
             if np.isfinite(y).any():
                 # A limit that runs off to infinity must not squash the estimates.
                 y = np.where(y <= 4 * np.nanmax([0, *rows["estimate"], np.nanmin(y)]), y, np.nan)
-                (line,) = axis.plot(x, y, color="black" if is_alone else look["color"])
-                guides.setdefault("Limit", line)
+                axis.plot(x, y, color="black" if is_alone else cell.colour, **style.LIMIT)
+                guides["Limit"] = style.guide(color="black", **style.LIMIT)
         if quantity == "scaled_average" and measure in _SPREADS:
             for x, y in _lower_bounds(data, name, cells, coordinate):
-                (guides["Lower bound"],) = axis.plot(
-                    x, y, color="0.4", linestyle="--", linewidth=0.9
-                )
+                (guides["Lower bound"],) = axis.plot(x, y, "-.", color="0.45", linewidth=0.9)
         if options.mark is not None:
             mark = axis.axvline(options.mark, color="0.4", linestyle=":", linewidth=0.9)
             guides[f"{name} = {options.mark:g}"] = mark
-        axis.set(xlabel=name, ylabel=data.axis_label(quantity, measure, coordinate))
+        axis.set(xlabel=name, ylabel=label)
         if 0 < 50 * min(values := data.spec.sweep[name]) < max(values):
             axis.set_xscale("log")
         estimates.scale(axis, rows)
-    when = "" if is_alone else f"T = {horizons[-1]:,}. "
-    style.legend(figure, entries | guides, f"{when}{estimates.NOTE} {note}".strip())
+    when = "" if is_alone else f"T = {horizons[-1]:,}."
+    style.legend(figure, entries | guides, when, estimates.NOTE, max(s.note for s in panels), note)
     return figure
 
 

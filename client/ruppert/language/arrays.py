@@ -41,6 +41,19 @@ def full(shape: Shape, value: float) -> Node:
     return broadcast(number(value), shape)
 
 
+def distances(count: int) -> Node:
+    every = arange(count)
+    return abs(insert_axis(every, 1) - every)
+
+
+def identity(count: int) -> Node:
+    return equal(distances(count), 0)
+
+
+def diagonal(a: Node) -> Node:
+    return view(a, a.shape[:1], (0, 0))
+
+
 def along(a: Node, axis: int, shape: Shape) -> Node:
     """The axes of `a` laid along those of `shape`, from `axis` on."""
     return view(a, shape, range(axis, axis + a.ndim))
@@ -144,6 +157,34 @@ def take(a: Node, position: Node, axis: int = 0) -> Node:
     order = list(range(position.ndim, taken.ndim))
     order[axis:axis] = range(position.ndim)
     return transpose(taken, order)
+
+
+def take_each(a: Node, position: Node) -> Node:
+    """`a[i, position[i]]` for each i along the first axis of both."""
+    taken = take(a, position, 1)
+    return view(taken, taken.shape[1:], (0, *range(taken.ndim - 1)))
+
+
+def flatten(a: Node, start: int = 0) -> Node:
+    """The axes from `start` on as one, in row-major order. A scalar gains an axis of length 1."""
+    if a.ndim == start:
+        return insert_axis(a, start)
+    while a.ndim > start + 1:
+        columns = a.shape[-1]
+        every = arange(a.shape[-2] * columns)
+        row = apply("floor", every / columns)
+        rows = move_axis(move_axis(take(a, row, a.ndim - 2), a.ndim - 2, 0), a.ndim - 1, 1)
+        a = move_axis(take_each(rows, every - row * columns), 0, a.ndim - 2)
+    return a
+
+
+def unit_arrays(shape: Shape) -> Node:
+    """For each position in row-major order, the array with a 1 there."""
+    position = number(0)
+    for axis, length in enumerate(shape):
+        position = position * length + along(arange(length), axis, shape)
+    count = position.size
+    return equal(along(arange(count), 0, (count, *shape)), position)
 
 
 def spread(a: Node, position: Node, axis: int, length: int) -> tuple[Node, Node]:

@@ -5,7 +5,7 @@ Every value has one leading axis more than its node: a batch of points, or lengt
 
 import decimal
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,9 +51,15 @@ class Evaluator:
     def single(self, root: Node) -> Array:
         return np.asarray(self(root)[0])
 
+    def flat(self, roots: Sequence[Node], rows: int = 1) -> Array:
+        """The values side by side, with axes (point, element)."""
+        return np.hstack(
+            [np.broadcast_to(self(r).reshape(-1, r.size), (rows, r.size)) for r in roots]
+        )
+
     def _compute(self, node: Node) -> Any:
         if node.op == "count":
-            return [self._count(node.args[0])]
+            return self._count(node.args[0])
         if _is_dot(node):
             a, b = np.broadcast_arrays(*self._aligned(node.args[0]))
             return np.einsum("...i,...i->...", a, b)
@@ -89,16 +95,26 @@ class Evaluator:
     def _aligned(self, node: Node) -> list[Array]:
         return [self(arg)[(..., *[None] * (node.ndim - arg.ndim))] for arg in node.args]
 
-    def _count(self, root: Node) -> float:
-        """The floor of a scalar, in decimal, so that 0.29 * 100 is 29 and 1e6^(1/3) is 100."""
-        exact: dict[Node, decimal.Decimal] = {}
+    def _count(self, root: Node) -> Any:
+        """The floor, in decimal, so that 0.29 * 100 is 29 and 1e6^(1/3) is 100."""
+
+        def each(function: Callable[..., Any], *operands: Any) -> Any:
+            return np.frompyfunc(function, len(operands), 1)(*operands)
+
+        exact: dict[Node, Any] = {}
         with decimal.localcontext(decimal.Context(prec=60, traps=[])):
             for node in walk([root], stop=lambda node: node.op not in _DECIMAL):
                 if node.op in _DECIMAL:
-                    exact[node] = _DECIMAL[node.op](*(exact[arg] for arg in node.args))
+                    exact[node] = each(_DECIMAL[node.op], *(exact[arg] for arg in node.args))
                 else:
-                    exact[node] = decimal.Decimal(repr(float(self.single(node))))
-            return float(_whole(exact[root], decimal.ROUND_FLOOR))
+                    exact[node] = each(lambda x: decimal.Decimal(repr(x)), self.single(node))
+            return np.asarray(each(_DECIMAL["floor"], exact[root]), dtype=float)[None]
+
+
+def unflattened(rows: Array, leaves: Sequence[Node]) -> dict[Node, Array]:
+    """The inverse of `Evaluator.flat`."""
+    parts = np.split(rows, np.cumsum([leaf.size for leaf in leaves], dtype=int), axis=1)
+    return {leaf: p.reshape(-1, *leaf.shape) for leaf, p in zip(leaves, parts, strict=False)}
 
 
 def failed_check(node: Node, when: str = "") -> SpecError:
@@ -113,7 +129,8 @@ def _is_dot(node: Node) -> bool:
 def _view(value: Array, node: Node) -> Array:
     kept = value[(slice(None), *(0 if axis is None else slice(None) for axis in node.attr))]
     axes = [axis for axis in node.attr if axis is not None]
-    ordered = kept.transpose(0, *(1 + np.argsort(axes)))
+    inputs, outputs = ("".join(chr(ord("a") + k) for k in ks) for ks in (axes, sorted(set(axes))))
+    ordered = np.einsum(f"...{inputs}->...{outputs}", kept)
     expanded = np.expand_dims(ordered, [1 + k for k in range(node.ndim) if k not in axes])
     return np.broadcast_to(expanded, (len(value), *node.shape))
 

@@ -50,15 +50,6 @@ def _filled(value: float, size: Shape) -> Node:
     return arrays.full(size, value)
 
 
-def _distances(count: int) -> Node:
-    every = arrays.arange(count)
-    return apply("abs", arrays.insert_axis(every, 1) - every)
-
-
-def _eye(count: int) -> Node:
-    return arrays.equal(_distances(count), 0)
-
-
 def _linspace(start: Node, stop: Node, count: int) -> Node:
     if start.shape or stop.shape:
         raise GraphError("linspace runs between two scalars.")
@@ -71,7 +62,7 @@ def _linspace(start: Node, stop: Node, count: int) -> Node:
 def _toeplitz(column: Node) -> Node:
     if column.ndim != 1:
         raise GraphError(f"toeplitz takes its first column, a vector, not shape {column.shape}.")
-    return arrays.take(column, _distances(column.size))
+    return arrays.take(column, arrays.distances(column.size))
 
 
 # Arguments named `size`, `count` and `axis` are worked out before the run and passed as integers.
@@ -88,7 +79,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "transpose": _transpose,
     "zeros": functools.partial(_filled, 0),
     "ones": functools.partial(_filled, 1),
-    "eye": _eye,
+    "eye": arrays.identity,
     "linspace": _linspace,
     "toeplitz": _toeplitz,
 }

@@ -88,6 +88,9 @@ class Node:
     def __neg__(self) -> "Node":
         return apply("negative", self)
 
+    def __abs__(self) -> "Node":
+        return apply("abs", self)
+
     def __lt__(self, other: Operand) -> "Node":
         return apply("less", self, other)
 
@@ -125,6 +128,10 @@ def number(value: float) -> Node:
     return make("number", attr=value + 0.0)
 
 
+def parameter(name: object, shape: Shape = ()) -> Node:
+    return make("parameter", shape=shape, attr=name)
+
+
 TIME, HORIZON = make("time"), make("horizon")
 
 
@@ -133,7 +140,10 @@ def as_node(value: Operand) -> Node:
 
 
 def view(a: Node, shape: Shape, axes: Iterable[int | None]) -> Node:
-    """`a` seen in another shape: its axis k runs along axis `axes[k]`, or stays at 0 for None."""
+    """`a` seen in another shape: its axis k runs along axis `axes[k]`, or stays at 0 for None.
+
+    Two axes that run along the same one give a diagonal.
+    """
     axes = tuple(axes)
     if a.op == "view":
         a, axes = a.args[0], tuple(None if axis is None else axes[axis] for axis in a.attr)

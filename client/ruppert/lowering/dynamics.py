@@ -1,5 +1,6 @@
 """How one method's state moves: by SGD, by SGD on tracked samples, or by its own assignments."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,18 @@ class Dynamics:
     """By the name that records know the state by. `theta` is always there."""
     estimate: Node | None = None
     """The step's gradient estimate, in the problem's variable and the state after the step."""
+    options: dict[str, Node] = dataclasses.field(default_factory=dict)
+    """A built-in's."""
+
+    def renamed(self, field: str) -> "Dynamics":
+        """The same moves, on state of their own."""
+        states = {u.state: state(field, name, u.state.shape) for name, u in self.updates.items()}
+        return Dynamics(
+            {
+                name: Update(states[u.state], u.start, substitute(u.next, states))
+                for name, u in self.updates.items()
+            }
+        )
 
 
 def state(field: str, name: str, shape: Shape) -> Node:
@@ -59,12 +72,15 @@ def assignments(
             key = f"{field}.state.{name}"
             claim("state", key, name, () if method.use else scope.names)
             starts[name] = fixed.seeing(starts).drawing(key, at_start=True).read(key, written)
-    scope = scope.seeing({name: scope.read(f"{field}.{name}", v) for name, v in options.items()})
+    options = {name: scope.read(f"{field}.{name}", value) for name, value in options.items()}
+    scope = scope.seeing(options)
     while True:
         states = {name: state(field, name, value.shape) for name, value in starts.items()}
         values, widened = _run(field, method, states, scope)
         if widened is None:
-            return Dynamics({n: Update(states[n], starts[n], values[n]) for n in states})
+            return Dynamics(
+                {n: Update(states[n], starts[n], values[n]) for n in states}, None, options
+            )
         starts[widened] = broadcast(starts[widened], values[widened].shape)
 
 

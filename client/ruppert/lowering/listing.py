@@ -5,8 +5,10 @@ from typing import Any
 from ruppert.language.graph import Node
 from ruppert.language.printing import Printer
 from ruppert.lowering import templates
+from ruppert.lowering.linear import TWIN
 from ruppert.lowering.method import LoweredMethod
 from ruppert.lowering.study import Model, describe
+from ruppert.spec.intervals import records_of
 from ruppert.spec.model import ArrayFile, Chain, Spec
 from ruppert.spec.text import to_yaml
 
@@ -26,15 +28,19 @@ def listing(spec: Spec, model: Model) -> str:
     if problem.gradient is not None:
         printer = Printer([problem.gradient], names)
         lines += _section("Gradient", _defined(printer, "grad(theta)", problem.gradient))
+    hidden = [TWIN, *(record for name in spec.intervals for record in records_of(name))]
     for name, method in model.methods.items():
         own = spec.methods[name]
-        body = _samples(own.samples) + _method(f"methods.{name}.", method, names)
+        body = _samples(own.samples) + _method(f"methods.{name}.", method, names, hidden)
         lines += _section(f"Method {name}", body)
         if own.use:
             title = (
                 f"{own.use}, from {templates.templates()[own.use]['source']}, to copy and change"
             )
             lines += _section(title, to_yaml({name: _written_out(spec, name, model)}).splitlines())
+    intervals = {n: i.model_dump(exclude_defaults=True) for n, i in spec.intervals.items()}
+    if intervals:
+        lines += _section(f"Intervals, at level {spec.level:g}", to_yaml(intervals).splitlines())
     return "\n".join(lines)
 
 
@@ -57,7 +63,9 @@ def _defined(printer: Printer, name: str, node: Node) -> list[str]:
     return lines
 
 
-def _method(prefix: str, method: LoweredMethod, parameters: dict[Node, str]) -> list[str]:
+def _method(
+    prefix: str, method: LoweredMethod, parameters: dict[Node, str], hidden: list[str]
+) -> list[str]:
     states = {u.state: u.state.attr.removeprefix(prefix) for u in method.updates}
     chains = {chain.state: f"previous({name})" for name, chain in method.samples.chains.items()}
     printer = Printer([update.next for update in method.updates], parameters | states | chains)
@@ -83,7 +91,7 @@ def _method(prefix: str, method: LoweredMethod, parameters: dict[Node, str]) -> 
         | ({method.burn_in.value: "b"} if method.burn_in.value.args else {}),
     )
     for record in method.records:
-        if record.name not in ("diverged", "scaled_gradient_error"):
+        if record.name not in ("diverged", "scaled_gradient_error", *hidden):
             lines += _defined(printer, f"record: {record.name}", record.value)
     if method.per_horizon:
         lines.append("It mentions T, so each horizon is a run of its own, on the same noise.")

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ruppert.errors import Place, SpecError
-from ruppert.language import arrays
-from ruppert.language.graph import HORIZON, TIME, Node, apply, broadcast, make, number, substitute
-from ruppert.language.syntax import Syntax
-from ruppert.lowering import dynamics, templates
+from ruppert.language.graph import HORIZON, TIME, Node, broadcast, make, number
+from ruppert.lowering import dynamics, linear, templates
+from ruppert.lowering.intervals import lower_intervals
 from ruppert.lowering.names import claim
 from ruppert.lowering.problem import Problem
-from ruppert.lowering.recursion import Record, Update
+from ruppert.lowering.reading import Reader
+from ruppert.lowering.recursion import Record, Recursion, Update
 from ruppert.lowering.samples import Samples, lower_samples
 from ruppert.lowering.scope import Scope, at, place_of
 from ruppert.spec.model import Spec
@@ -32,8 +32,14 @@ class LoweredMethod:
     gain: Setting | None
     burn_in: Setting
     samples: Samples
+    options: dict[str, Node]
     updates: tuple[Update, ...]
+    """The method's own state and sums."""
+    stages: tuple[tuple[Update, ...], ...]
+    """Those, with its intervals' and its twin's."""
     records: tuple[Record, ...]
+    outlines: tuple[Recursion, ...]
+    """What the finite-horizon theory reads: the method, and then its twin, where there are such."""
 
     @property
     def per_horizon(self) -> bool:
@@ -72,23 +78,49 @@ def lower_method(spec: Spec, name: str, problem: Problem) -> LoweredMethod:
     start = _start(field, method.state.get("theta", method.start), problem)
     if step is None and (method.update is None or method.use):
         raise SpecError("step", "is missing. Give the step size, such as 0.5 * t^-0.65.")
-    if method.update is not None:
-        moves = dynamics.assignments(field, method, options, start, fixed, scope)
-    else:
-        assert step is not None
-        moves = dynamics.descent(field, problem, start, step.value, gain.value if gain else None)
 
-    reader = _Reader(field, problem, moves, samples, scope, burn_in.value, spec.average)
+    def under(variant: Problem) -> dynamics.Dynamics:
+        """The method's moves, for this problem or for one with another gradient."""
+        if method.update is not None:
+            seen = scope.seeing({}, **variant.calls())
+            return dynamics.assignments(field, method, options, start, fixed, seen)
+        assert step is not None
+        return dynamics.descent(field, variant, start, step.value, gain.value if gain else None)
+
+    moves = under(problem)
+    reader = Reader(field, problem, moves, samples, scope, burn_in.value, spec.average)
     with at(field):
         values = reader.standard()
     for section, records in (("record", spec.record), (f"{field}.record", method.record)):
         for key, written in records.items():
             claim("record", f"{section}.{key}", key, {*values, *spec.sweep})
             values[key] = reader.read(f"{section}.{key}", written)
+    with at(field):
+        outlines = [] if problem.optimum is None else [linear.outline(name, reader, values)]
+        twin = linear.twin_of(reader, under) if spec.has_twins else None
+    added = lower_intervals(spec, name, reader, under, values.keys())
+    values |= added.records
+    stages = [*added.occasional, (*reader.updates, *added.updates)]
+    if twin:
+        values[linear.TWIN] = twin.scaled_average
+        outlines.append(linear.outline(name, twin, {linear.TWIN: twin.scaled_average}))
+        stages[-1] += twin.updates
     kind = method.use or ("update" if method.update else "gain" if gain else "sgd")
-    updates = (*moves.updates.values(), *reader.sums.values())
-    recorded = tuple(Record(name, key, value) for key, value in values.items())
-    return LoweredMethod(kind, step, gain, burn_in, samples, updates, recorded)
+    if kind == "update" and step and problem.gradient is not None:
+        plain = dynamics.descent(field, problem, start, step.value, None)
+        kind = "sgd" if plain.updates == moves.updates else kind
+    return LoweredMethod(
+        kind,
+        step,
+        gain,
+        burn_in,
+        samples,
+        moves.options,
+        reader.updates,
+        tuple(stages),
+        tuple(Record(name, key, value) for key, value in values.items()),
+        tuple(outlines),
+    )
 
 
 def _start(field: str, written: Any, problem: Problem) -> Node:
@@ -98,61 +130,3 @@ def _start(field: str, written: Any, problem: Problem) -> Node:
     with at(place_of(key, written)):
         start = problem.scope.drawing(key, at_start=True).read(key, written)
         return broadcast(start, problem.theta.shape)
-
-
-@dataclass
-class _Reader:
-    """Builds the values that are read at a horizon, and the running sums that they need."""
-
-    field: str
-    problem: Problem
-    moves: dynamics.Dynamics
-    samples: Samples
-    scope: Scope
-    burn_in: Node
-    timing: str
-
-    def __post_init__(self) -> None:
-        self.sums: dict[Node, Update] = {}
-        self.states = {name: update.state for name, update in self.moves.updates.items()}
-        self.kept = TIME - self.burn_in
-
-    def standard(self) -> dict[str, Node]:
-        theta, optimum = self.states["theta"], self.problem.optimum
-        values = {"average": self._average(theta), "last": theta}
-        if optimum is not None:
-            values["scaled_average"] = self._sum(theta - optimum) / apply("sqrt", self.kept)
-            if self.moves.estimate is not None:
-                error = substitute(self.moves.estimate, {self.problem.theta: optimum})
-                values["gradient_error"] = error = self.samples.after_step(error)
-                values["scaled_gradient_error"] = apply("sqrt", TIME) * error
-        # Sums never come back from infinity, so they remember a path that did.
-        watched = [*self.states.values(), *(update.state for update in self.sums.values())]
-        zero_if_finite = sum((arrays.reduce("sum", s - s) for s in watched), number(0))
-        return values | {"diverged": apply("not_equal", zero_if_finite, 0)}
-
-    def read(self, field: str, written: Any) -> Node:
-        def average(_: Scope, argument: Syntax) -> Node:
-            return self._average(self.scope.seeing(self.states).translate(argument))
-
-        scope = self.scope.seeing(self.states | {"n": self.kept}, average=average)
-        with at(place_of(field, written)):
-            return substitute(self.samples.after_step(scope.read(field, written)), {HORIZON: TIME})
-
-    def _average(self, term: Node) -> Node:
-        optimum = self.problem.optimum
-        if term is self.states["theta"] and optimum is not None:
-            # Summing the error keeps its digits when the optimum is far from zero.
-            return optimum + self._sum(term - optimum) / self.kept
-        return self._sum(term) / self.kept
-
-    def _sum(self, term: Node) -> Node:
-        if term not in self.sums:
-            added = term
-            if self.timing == "post":
-                added = substitute(term, {u.state: u.next for u in self.moves.updates.values()})
-            if self.burn_in.literal != 0:
-                added = arrays.where(self.burn_in < TIME, added, 0)
-            total = dynamics.state(self.field, f"sum_{len(self.sums) + 1}", term.shape)
-            self.sums[term] = Update(total, arrays.full(term.shape, 0), total + added)
-        return self.sums[term].state

@@ -6,7 +6,7 @@ from typing import Any
 from ruppert import limits
 from ruppert.errors import Place, SpecError
 from ruppert.language import derivative
-from ruppert.language.graph import TIME, GraphError, Node, broadcast, make, substitute
+from ruppert.language.graph import TIME, GraphError, Node, broadcast, make, parameter, substitute
 from ruppert.language.syntax import Syntax
 from ruppert.lowering.samples import Samples, lower_samples
 from ruppert.lowering.scope import Scope, Special, at, place_of
@@ -77,7 +77,7 @@ def lower_problem(spec: Spec, scope: Scope) -> Problem:
             )
     optimum = given = None
     if spec.optimum != "none":
-        optimum = make("parameter", shape=theta.shape, attr="optimum")
+        optimum = parameter("optimum", theta.shape)
         if spec.optimum is not None:
             with at(place_of("optimum", spec.optimum)):
                 given = broadcast(scope.read("optimum", spec.optimum), theta.shape)

@@ -21,7 +21,7 @@ _ONLY_IN = {
     "theta": "a loss, a gradient, an update or a record",
     "t": "steps, gains, samples, losses and updates",
     "T": "steps, burn-ins, updates and records",
-    "n": "a record",
+    "n": "a record or a batch size",
     "step": "an update or a record",
     "optimum": "an update or a record, and not with `optimum: none`",
     "grad": "an update or a record, in a spec with a `loss` or `gradient`",

@@ -12,7 +12,7 @@ import numpy as np
 from ruppert import limits
 from ruppert.errors import Place, SpecError
 from ruppert.language.evaluate import ELEMENTWISE, Array, Evaluator, Functions
-from ruppert.language.graph import Node, find, make, walk
+from ruppert.language.graph import Node, find, parameter, walk
 from ruppert.language.syntax import parse
 from ruppert.lowering.method import LoweredMethod, lower_method
 from ruppert.lowering.names import claim
@@ -40,7 +40,7 @@ class Model:
     def recursion(self, names: Sequence[str]) -> Recursion:
         methods = [self.methods[name] for name in names]
         chains = {u.state: u for method in methods for u in method.samples.with_history()}
-        stages = (*(method.updates for method in methods), tuple(chains.values()))
+        stages = (*(stage for method in methods for stage in method.stages), tuple(chains.values()))
         return Recursion(stages, tuple(r for method in methods for r in method.records)).pruned()
 
     def evaluator(self, functions: Functions = ELEMENTWISE) -> Evaluator:
@@ -56,10 +56,6 @@ class Model:
 class Study:
     spec: Spec
     models: list[Model]
-
-
-def parameter(name: str, shape: tuple[int, ...] = ()) -> Node:
-    return make("parameter", shape=shape, attr=name)
 
 
 def values_at(point: Point) -> dict[Node, Array]:

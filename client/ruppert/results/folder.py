@@ -1,5 +1,6 @@
 """A result folder's manifest says which files are Ruppert's, and whether they are whole."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,41 +13,51 @@ from ruppert.spec.growth import difference
 from ruppert.spec.loading import figures_of
 from ruppert.spec.model import Spec
 from ruppert.spec.text import to_yaml
-from ruppert.version import __version__
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 FIGURE_FORMATS = ("png", "pdf")
-_DATA = ("spec.yaml", "theory.json", "summary.csv", "summary.json", "draws.zarr")
+REPLAY, LATEX = "replay.npz", "latex"
+_DATA = ("spec.yaml", "theory.json", "summary.csv", "summary.json", "draws.zarr", REPLAY)
+_LATEX_FILES = ("numbers", "moments", "records", "comparisons", "intervals")
 _REMEDY = "Choose another output folder, or pass --overwrite (overwrite=True in Python)."
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
-        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
-        version, _, _, _ = (
-            manifest[key] for key in ("ruppert_format", "complete", "files", "spec")
-        )
+        manifest = dict(json.loads(text := (folder / MANIFEST).read_text()))
+        if (version := manifest["ruppert_format"]) > FORMAT:
+            raise DamagedError(
+                f"{folder / MANIFEST} has format {version}, and this Ruppert reads {FORMAT}. "
+                "Upgrade it."
+            )
+        del manifest["checksum"]
+        if text != _sealed(manifest):
+            raise ValueError
     except (FileNotFoundError, NotADirectoryError):
         raise DamagedError(f"{folder} is not a result folder: it has no {MANIFEST}.") from None
     except (ValueError, TypeError, KeyError):
         raise DamagedError(f"{folder / MANIFEST} is damaged, or is not Ruppert's.") from None
-    if version != FORMAT:
-        raise DamagedError(
-            f"{folder} has format {version}, and this Ruppert reads {FORMAT}. Upgrade it."
-        )
     return manifest
 
 
-def write_manifest(folder: Path, spec: Spec, hashes: dict[str, Any], *, complete: bool) -> None:
+def write_manifest(
+    folder: Path, spec: Spec, hashes: dict[str, Any], provenance: dict[str, Any] | None = None
+) -> None:
+    """Only a finished result has a provenance."""
     manifest = {
         "ruppert_format": FORMAT,
-        "ruppert_version": __version__,
-        "complete": complete,
+        "complete": provenance is not None,
+        "provenance": provenance,
         "spec": spec.to_data(),
         "files": hashes,
     }
-    files.replace_text(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
+    files.replace_text(folder / MANIFEST, _sealed(manifest))
+
+
+def _sealed(manifest: dict[str, Any]) -> str:
+    checksum = hashlib.sha256(json.dumps(manifest).encode()).hexdigest()
+    return json.dumps(manifest | {"checksum": checksum}, indent=1) + "\n"
 
 
 def hash_tree(folder: Path) -> dict[str, str]:
@@ -55,18 +66,20 @@ def hash_tree(folder: Path) -> dict[str, str]:
 
 
 def is_data(name: str) -> bool:
-    """Figures and the npz file can be made again from these."""
+    """Figures, LaTeX and the npz file can be made again from these."""
     return name.partition("/")[0] in (*_DATA, "inputs")
 
 
-def verify(folder: Path) -> dict[str, Any]:
-    """The manifest of a finished result whose data is whole."""
+def verify(folder: Path, *, everything: bool = False) -> dict[str, Any]:
+    """The manifest of a finished result whose data, or whose every file, is whole."""
     manifest = read_manifest(folder)
     if not manifest["complete"]:
         raise DamagedError(f"{folder} holds an unfinished run. Run the same command to resume it.")
     for name, expected in manifest["files"].items():
         path = files.inside(folder, name)
-        if is_data(name) and not (path.is_file() and files.sha256(path) == expected):
+        if (everything or is_data(name)) and not (
+            path.is_file() and files.sha256(path) == expected
+        ):
             fault = "has changed since it was written" if path.exists() else "is missing"
             raise DamagedError(f"{path} {fault}. Fetch the job or run the study again.")
     return manifest
@@ -88,7 +101,15 @@ def require_writable(folder: Path, spec: Spec, *, overwrite: bool) -> None:
             raise OutputError(f"output: {folder} holds a study with other `{field}`. {_REMEDY}")
         owned = manifest["files"]
     drawn = [f"{name}.{suffix}" for name in figures_of(spec) for suffix in FIGURE_FORMATS]
-    planned = [folder / name for name in (*_DATA, *drawn, *filter(None, [spec.npz]))]
+    planned = [
+        folder / name
+        for name in (
+            *_DATA,
+            *drawn,
+            *(f"{LATEX}/{name}.tex" for name in _LATEX_FILES),
+            *filter(None, [spec.npz]),
+        )
+    ]
     for path in (path for top in planned for path in (top, *top.rglob("*")) if path.is_file()):
         name = path.relative_to(folder).as_posix()
         if name not in owned or owned[name] not in (None, files.sha256(path)):
@@ -110,7 +131,7 @@ def begin(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
     earlier = _earlier(folder)
     if not earlier.get("complete"):
         names = [*earlier.get("files", {}), "spec.yaml", "theory.json"]
-        write_manifest(folder, spec, dict.fromkeys(names), complete=False)
+        write_manifest(folder, spec, dict.fromkeys(names))
         write_inputs(folder, spec, theory)
 
 
@@ -119,11 +140,11 @@ def write_inputs(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
     files.replace_text(folder / "theory.json", files.to_json(theory))
 
 
-def publish(staged: Path, folder: Path, spec: Spec) -> None:
+def publish(staged: Path, folder: Path, spec: Spec, provenance: dict[str, Any]) -> None:
     """Move a staged result into place. Until the last step, the folder is marked unfinished."""
     hashes, earlier = hash_tree(staged), _earlier(folder).get("files", {})
     files.flush_tree(staged)
-    write_manifest(folder, spec, dict.fromkeys([*earlier, *hashes]), complete=False)
+    write_manifest(folder, spec, dict.fromkeys([*earlier, *hashes]))
     for name in earlier.keys() - hashes.keys():
         path = files.inside(folder, name)
         if path.is_file() and earlier[name] in (None, files.sha256(path)):
@@ -134,7 +155,23 @@ def publish(staged: Path, folder: Path, spec: Spec) -> None:
     for path in sorted((folder / "draws.zarr").rglob("*"), reverse=True):
         if path.is_dir() and not any(path.iterdir()):
             path.rmdir()
-    write_manifest(folder, spec, hashes, complete=True)
+    write_manifest(folder, spec, hashes, provenance)
+
+
+def add_files(folder: Path, contents: dict[str, bytes], *, overwrite: bool) -> None:
+    """Write files, replacing only Ruppert's own. A result folder's manifest takes them in."""
+    manifest = _earlier(folder)
+    owned = manifest.get("files", {})
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    for name in [] if overwrite else contents:
+        path = folder / name
+        if path.exists() and files.sha256(path) not in (owned.get(name), hashes[name]):
+            raise OutputError(f"output: {path} would be replaced. {_REMEDY}")
+    with writing(folder):
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+        if manifest:
+            files.replace_text(folder / MANIFEST, _sealed(manifest | {"files": owned | hashes}))
 
 
 def _earlier(folder: Path) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ruppert.errors import RuppertError, suggest
 from ruppert.lowering.names import SUMMARY_COLUMNS
+from ruppert.report import latex, notebook, tables
 from ruppert.results import folder
 from ruppert.spec.loading import figures_of, load
 from ruppert.spec.model import Figure, Spec
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+_ROWS_SHOWN = 24
 _COUNTS = ("horizon", "replications", "diverged")
 _REALS = ("estimate", "mcse", "limit", "finite_horizon")
 
@@ -37,6 +39,20 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self._spec.name} at {self.path}>"
+
+    def _repr_html_(self) -> str:
+        from ruppert import figures
+
+        shown = [tables.theory_table(self.theory, _ROWS_SHOWN)]
+        shown += tables.summary_tables(self._spec, self.summary, _ROWS_SHOWN)
+        lines = tables.remarks(self.summary, self.theory)
+        png = figures.render(self.figure(self.figures[0]), "png") if self.figures else None
+        return notebook.view(self._spec.name, shown, lines, png)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The versions and the stream that computed this."""
+        return dict(self._manifest["provenance"])
 
     @functools.cached_property
     def _spec(self) -> Spec:
@@ -68,6 +84,7 @@ class Result:
 
     @property
     def figures(self) -> list[str]:
+        """The names of those that `save` draws."""
         return list(figures_of(self._spec))
 
     def figure(self, name: str, **options: Any) -> "matplotlib.figure.Figure":
@@ -81,7 +98,7 @@ class Result:
         return figures.draw(chosen, figures.Data(self._spec, self.draws, self.summary, self.theory))
 
     def save(self, output: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the result folder, figures included. Other studies and files are left alone."""
+        """Write the folder, with figures and LaTeX. Other studies and files are left alone."""
         from ruppert import figures
 
         target = Path(output).expanduser().resolve()
@@ -100,8 +117,17 @@ class Result:
                     (staged / f"{key}.{suffix}").write_bytes(figures.render(figure, suffix))
             if self._spec.npz:
                 self._write_npz(staged / self._spec.npz)
-            folder.publish(staged, target, self._spec)
+            self._write_latex(staged / folder.LATEX)
+            folder.publish(staged, target, self._spec, self.provenance)
         return target
+
+    def _write_latex(self, home: Path) -> None:
+        texts = {"numbers": latex.macros(self._spec, self.summary)}
+        for table in tables.summary_tables(self._spec, self.summary, latex.MOST_ROWS):
+            texts[table.name] = latex.tabular(table, self._spec)
+        home.mkdir()
+        for name, text in texts.items():
+            (home / f"{name}.tex").write_text(text, encoding="utf-8")
 
     def _write_npz(self, path: Path) -> None:
         with zipfile.ZipFile(path, "w") as archive:
@@ -139,5 +165,6 @@ def summary_frame(document: dict[str, Any]) -> "pd.DataFrame":
     kinds = dict.fromkeys(_COUNTS, "int64") | dict.fromkeys(_REALS, "float64")
     kinds |= {"coordinate": "Int64", "coordinate_2": "Int64"}
     frame = pd.DataFrame(document["rows"], columns=columns).astype(kinds)
-    frame.attrs.update({key: document[key] for key in ("complete", "completed", "requested")})
+    about = ("complete", "completed", "requested", "precision")
+    frame.attrs.update({key: document[key] for key in about if key in document})
     return frame

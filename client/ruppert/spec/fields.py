@@ -39,6 +39,16 @@ def whole_number(low: int, high: int) -> Any:
     return BeforeValidator(validate)
 
 
+def between(low: float, high: float, example: str) -> AfterValidator:
+    def validate(value: float) -> float:
+        if not low < value < high:
+            below = f" and below {high:g}" if high < math.inf else ""
+            raise ValueError(f"got {value:g}, but must be above {low:g}{below}, such as {example}.")
+        return value
+
+    return AfterValidator(validate)
+
+
 def _expression(value: Any) -> Any:
     if isinstance(value, list):
         return [_expression(item) for item in value]

@@ -11,7 +11,9 @@ _PRESENTATION = {"name", "figures", "npz"}
 
 def difference(old: Spec, new: Spec) -> str | None:
     """The first field in which `new` changes or drops something of `old`, if there is one."""
-    before, after = (s.model_dump(exclude={*_PRESENTATION, *GROWING}) for s in (old, new))
+    before, after = (
+        s.model_dump(exclude={*_PRESENTATION, *GROWING, "precision"}) for s in (old, new)
+    )
     for key, value in before.items():
         if isinstance(value, dict):
             for name in {**value, **after[key]}:
@@ -26,6 +28,9 @@ def difference(old: Spec, new: Spec) -> str | None:
         ):
             return f"methods.{name}"
     kept = {
+        "precision": new.precision.mcse <= old.precision.mcse
+        if old.precision and new.precision
+        else old.precision is new.precision,
         "replications": new.replications >= old.replications,
         "horizons": set(new.horizons) >= set(old.horizons),
         "sweep": old.sweep.keys() == new.sweep.keys()

@@ -17,6 +17,7 @@ from ruppert.spec.text import parse_yaml, plain
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Spec
 
 PRESETS = Path(__file__).parent.parent / "presets"
+_USUAL_FIGURES = ("histograms", "convergence", "sweep", "coverage")
 
 
 def preset_names() -> list[str]:
@@ -57,13 +58,21 @@ def figures_of(spec: Spec) -> dict[str, dict[str, Any]]:
         return {
             name: figure.model_dump(exclude_defaults=True) for name, figure in spec.figures.items()
         }
-    quantity = {"quantity": "average"} if spec.optimum == "none" else {}
+    return {kind: {"kind": kind} for kind in suitable_kinds(spec) if kind in _USUAL_FIGURES}
+
+
+def suitable_kinds(spec: Spec) -> list[str]:
+    has_course = len(spec.horizons) > 1
     kinds = {
         "histograms": True,
-        "convergence": len(spec.horizons) > 1,
+        "convergence": has_course,
         "sweep": any(len(values) > 1 for values in spec.sweep.values()),
+        "coverage": bool(spec.intervals),
+        "qq": True,
+        "rate": has_course,
+        "paths": has_course,
     }
-    return {kind: {"kind": kind, **quantity} for kind, suits in kinds.items() if suits}
+    return [kind for kind, suits in kinds.items() if suits]
 
 
 def _with_bins(spec: Spec, bins: Any) -> Spec:
@@ -103,6 +112,8 @@ def _override(data: dict[str, Any], key: str, value: Any) -> None:
                 value = value.split(",")
             data[section] = {**data[section], key: value}
             return
+    if key == "precision" and not isinstance(value, Mapping | None):
+        value = {"mcse": value}
     if key not in Spec.model_fields:
         named = [name for s in ("sweep", "parameters") for name in data.get(s) or {}]
         raise SpecError(key, f"the spec has no such parameter. {suggest(key, map(str, named))}")

@@ -1,5 +1,6 @@
 """The schema of a spec."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -11,14 +12,11 @@ from pydantic import (
     Field,
     PrivateAttr,
     Tag,
-    ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
 from ruppert import limits
-from ruppert.errors import SpecError, suggest
 from ruppert.language.evaluate import Array
 from ruppert.spec.fields import (
     ONE_OR_MORE,
@@ -27,48 +25,25 @@ from ruppert.spec.fields import (
     Identifier,
     Number,
     Title,
+    between,
     whole_number,
 )
+from ruppert.spec.figures import Figure
+from ruppert.spec.intervals import Interval
+from ruppert.spec.section import Section
 
+__all__ = ["ArrayFile", "Chain", "Figure", "Method", "Spec"]
 MAX_SEED = 2**128 - 1
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        for key in data:
-            if key not in cls.model_fields and "use" not in (data.keys() & cls.model_fields):
-                raise ValueError(f"unknown key {key!r:.60}. {suggest(str(key), cls.model_fields)}")
-        # An empty `sweep:` or `figures:` means what leaving it out means.
-        fields = cls.model_fields
-        return {
-            k: v
-            for k, v in data.items()
-            if v is not None or k not in fields or fields[k].is_required()
-        }
-
-    @classmethod
-    def from_data(cls, data: Any) -> Self:
-        """Validate plain data, and report the first fault as a `SpecError`."""
-        try:
-            return cls.model_validate(data)
-        except ValidationError as invalid:
-            raise _explain(invalid.errors()[0]) from None
-
-
-class ArrayFile(_Section):
+class ArrayFile(Section):
     file: str
     """An npy, npz or CSV file, relative to the spec."""
     key: str | list[str] | None = None
     """The array of an npz file, or the column or columns of a CSV file."""
 
 
-class Chain(_Section):
+class Chain(Section):
     start: Expression
     """Sample 0."""
     next: Expression
@@ -93,7 +68,7 @@ Samples = Annotated[dict[Identifier, Sample], Field(max_length=limits.NAMES)]
 Named = Annotated[dict[Identifier, Expression], Field(max_length=limits.NAMES)]
 
 
-class Method(_Section):
+class Method(Section):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Expression] = Field(init=False)
 
@@ -126,29 +101,9 @@ class Method(_Section):
         return self
 
 
-class Figure(_Section):
-    kind: Literal["histograms", "convergence", "sweep"]
-    quantity: Annotated[list[Identifier], Field(min_length=1, max_length=4), ONE_OR_MORE] = [
-        "scaled_average"
-    ]
-    """The variable to draw. Several get a panel each, except in histograms."""
-    measure: Annotated[list[Identifier], Field(min_length=1), ONE_OR_MORE] = ["variance"]
-    """The summary's measure, for all quantities or for each."""
-    coordinate: Annotated[int, whole_number(0, limits.REPLICATION_DRAWS)] = 0
-    bins: Annotated[int, whole_number(1, 10_000)] = 60
-    parameter: Identifier | None = None
-    """The swept parameter on the x axis. The first by default."""
-    mark: Number = None
-    """A value of that parameter to mark with a vertical line."""
-    title: Annotated[str, Field(max_length=200)] | None = None
-
-    @model_validator(mode="after")
-    def _panels_match(self) -> Self:
-        if len(self.measure) not in (1, len(self.quantity)):
-            raise ValueError("needs one `measure`, or one for each `quantity`.")
-        if self.kind == "histograms" and len(self.quantity) > 1:
-            raise ValueError("histograms show one `quantity`. Add a figure for each other one.")
-        return self
+class Precision(Section):
+    mcse: Annotated[Number, between(0, math.inf, "1e-4")]
+    """The standard error that every variance of `scaled_average` at the last horizon must meet."""
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -157,7 +112,7 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-class Spec(_Section):
+class Spec(Section):
     """A study: what to simulate, how often, for how long, and what to draw."""
 
     name: Title = "study"
@@ -196,6 +151,14 @@ class Spec(_Section):
     """`{}` is SGD on the fresh sample."""
     record: Named = {}
     """Further expressions to evaluate at each horizon."""
+    intervals: Annotated[dict[Identifier, Interval], Field(max_length=32)] = {}
+    """Confidence intervals for the optimum, by name."""
+    level: Annotated[Number, between(0, 1, "0.95")] = 0.95
+    """The intervals' nominal coverage."""
+    control_variates: bool = False
+    """Run a linear twin beside each method, and add the measure `controlled_variance`."""
+    precision: Precision | None = None
+    """Stop as soon as this is met. `replications` is then the ceiling."""
     replications: Annotated[int, whole_number(2, limits.REPLICATIONS)]
     horizons: Annotated[
         list[Annotated[int, whole_number(1, limits.STEPS)]],
@@ -224,6 +187,10 @@ class Spec(_Section):
     @classmethod
     def _npz_suffix(cls, name: str) -> str:
         return name.removesuffix(".npz") + ".npz"
+
+    @property
+    def has_twins(self) -> bool:
+        return self.control_variates or self.precision is not None
 
     def to_data(self) -> dict[str, Any]:
         """Plain data that gives this spec again, with the defaults that decide the draws."""
@@ -257,25 +224,3 @@ class Spec(_Section):
             for name, value in section.items()
             if isinstance(value, ArrayFile)
         }
-
-
-def _explain(error: ErrorDetails) -> SpecError:
-    parts = [f"[{p}]" if isinstance(p, int) else f".{p}" for p in error["loc"] if str(p)[:1] != "["]
-    context = error.get("ctx", {})
-    match error["type"]:
-        case "value_error":
-            problem = str(context["error"])
-        case "missing":
-            problem = "is missing. Add it."
-        case "too_long":
-            problem = (
-                f"needs {context['actual_length']:,} entries; the limit is "
-                f"{context['max_length']:,}. Split the study."
-            )
-        case "too_short":
-            problem = "is empty. Give at least one entry."
-        case "model_type" | "dict_type":
-            problem = f"got {error['input']!r:.40}, but needs `key: value` entries."
-        case _:
-            problem = f"got {error['input']!r:.40}. {error['msg']}."
-    return SpecError("".join(parts).lstrip(".")[:200] or "spec", problem)

@@ -2,11 +2,13 @@
 
 import io
 import json
+import re
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
 from ruamel.yaml.representer import SafeRepresenter
 
 from ruppert import limits
@@ -100,3 +102,24 @@ def _refuse_split_expression(mapping: dict[Any, Any], field: str) -> None:
                         "inside { } YAML splits an expression at its commas. "
                         f'Put it in quotes: {key}: "{whole}"',
                     )
+
+
+def line_of(content: bytes, field: str) -> int | None:
+    """The line, from 1, of a field or else of the nearest section around it."""
+    if written := re.search(r", line (\d+), column \d+$", field):
+        return int(written[1])
+    try:
+        node, line = YAML(typ="safe", pure=True).compose(content), None
+    except (YAMLError, ValueError, RecursionError):
+        return None
+    while isinstance(node, MappingNode | SequenceNode):
+        if isinstance(node, MappingNode):
+            parts = [(f"{key.value}", key, value) for key, value in node.value]
+        else:
+            parts = [(f"[{k}]", item, item) for k, item in enumerate(node.value)]
+        matches = [part for part in parts if re.match(rf"{re.escape(part[0])}(?:[.[]|$)", field)]
+        if not matches:
+            break
+        name, key, node = max(matches, key=lambda part: len(part[0]))
+        line, field = key.start_mark.line + 1, field.removeprefix(name).removeprefix(".")
+    return line

@@ -9,7 +9,7 @@ from typing import Protocol, TypeAlias
 
 from ruppert.language.graph import Node, Shape, walk
 from ruppert_workers.compiler.elementary import at_most
-from ruppert_workers.compiler.fusion import LOOPING
+from ruppert_workers.compiler.fusion import LOOPING, guard_of
 from ruppert_workers.compiler.lanes import F64, I64, Address, Code, Lanes, fma, select
 from ruppert_workers.compiler.operations import OPERATIONS, maximum
 
@@ -58,11 +58,25 @@ class Emitter:
 
     @contextmanager
     def loop(self, start: Lanes | int, stop: Lanes) -> Iterator[Lanes]:
+        with self.code.loop(start, stop) as index, self._inside():
+            yield index
+
+    @contextmanager
+    def unless_idle(self, pairs: Sequence[tuple[Node, Node]]) -> Iterator[None]:
+        """Skip a guarded stage if no lane needs it."""
+        if (condition := guard_of(pairs)) is None:
+            yield
+            return
+        self.prepare([condition])
+        with self.code.when(self.value(condition, ()).differs(0).any()), self._inside():
+            yield
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
         """What is computed inside cannot be used after."""
         outside = self._values, self._memory
         self._values, self._memory = self._values.new_child(), self._memory.new_child()
-        with self.code.loop(start, stop) as index:
-            yield index
+        yield
         self._values, self._memory = outside
 
     def prepare(self, roots: Iterable[Node], only: Callable[[Node], bool] = lambda _: True) -> None:

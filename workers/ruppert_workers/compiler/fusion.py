@@ -17,6 +17,13 @@ class _Reader(NamedTuple):
     overwrites_state: bool = False
 
 
+def guard_of(pairs: Sequence[tuple[Node, Node]]) -> Node | None:
+    """The scalar condition of a stage that is all `state = where(condition, ..., state)`."""
+    conditions = {v.args[0] if v.op == "where" and v.args[2] is s else None for s, v in pairs}
+    condition = conditions.pop() if len(conditions) == 1 else None
+    return None if condition is None or condition.shape else condition
+
+
 def stored_arrays(
     writes: Iterable[Sequence[Node]], per_point: Container[Node], *, in_place: bool
 ) -> set[Node]:
@@ -35,7 +42,8 @@ def stored_arrays(
             stored.add(node)
         # A loop that overwrites state may read it only at the position that it is writing.
         if is_indexing and "state" in node.args[0].sources and any(r.overwrites_state for r in own):
-            stored.add(node.args[0] if node.op == "view" else node)
+            is_smaller = node.op == "take" or node.size < node.args[0].size
+            stored.add(node if is_smaller else node.args[0])
         if node in stored or not node.shape:
             own = {_Reader(node)}
         for k, arg in enumerate(node.args):

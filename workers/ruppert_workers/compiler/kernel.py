@@ -160,14 +160,18 @@ class _Function:
         shared = [[pair for pair in stage if pair[0] not in per_point] for stage in stages]
         writes = [[value for _, value in stage] for stage in own + shared]
         emitter = Emitter(self, stored_arrays(writes, self.layout.per_point, in_place=in_place))
+
+        def write(stages: list[list[tuple[Node, Node]]]) -> None:
+            for stage in stages:
+                with emitter.unless_idle(stage):
+                    emitter.write([(locate(target), value) for target, value in stage])
+
         if any(own):
             values = [value for stage in own for _, value in stage]
             emitter.prepare(values, only=lambda node: node not in self.layout.per_point)
             with emitter.loop(0, self.length(self.layout.points)) as self.point:
-                for stage in own:
-                    emitter.write([(locate(target), value) for target, value in stage])
-        for stage in shared:
-            emitter.write([(locate(target), value) for target, value in stage])
+                write(own)
+        write(shared)
 
     def length(self, value: int) -> Lanes:
         self.sizes.append(value)

@@ -12,7 +12,13 @@ from ruppert_workers.theory.growth import TOLERANCE, Leading, leading_term
 from ruppert_workers.theory.laws import Unavailable
 from ruppert_workers.theory.mean_field import MeanField
 
-_WORST_ERROR = 1e-2
+_WORST_ERROR = 3e-2
+_LIKE_SGD = {
+    "sgd": "averaged SGD on fresh samples",
+    "heavy_ball": "heavy ball with a constant momentum",
+    "nesterov": "Nesterov's method with a constant momentum",
+    "richardson_romberg": "extrapolation between two runs of averaged SGD",
+}
 _LARGEST_THETA = 100
 
 
@@ -26,6 +32,8 @@ class Linearisation:
     """H^-1 S H^-T."""
     relative_error: float
     integration: str
+    is_markov: bool
+    """If so, `noise` is the long-run covariance."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,6 @@ class Limit:
 
 
 def linearise(field: MeanField, optimum: Array) -> Linearisation:
-    if "state" in field.gradient.sources:
-        raise Unavailable("the samples are Markov, and the formula for independent ones is wrong")
     if field.size > _LARGEST_THETA:
         raise Unavailable(f"limits are computed for at most {_LARGEST_THETA} coordinates")
     hessian, noise = field.jacobian(optimum), field.covariance(optimum)
@@ -53,7 +59,8 @@ def linearise(field: MeanField, optimum: Array) -> Linearisation:
     inverse = np.linalg.inv(hessian.value)
     bound = inverse @ noise.value @ inverse.T
     relative = errors[0] + 2 * errors[1] * float(np.linalg.cond(hessian.value))
-    return Linearisation(hessian.value, noise.value, bound, relative, field.integral.kind)
+    kind, is_markov = field.integral.kind, field.chain is not None
+    return Linearisation(hessian.value, noise.value, bound, relative, kind, is_markov)
 
 
 def _decay(name: str, schedule: Setting | None, constants: Evaluator) -> Leading:
@@ -66,15 +73,21 @@ def _decay(name: str, schedule: Setting | None, constants: Evaluator) -> Leading
     return Leading(term.coefficient, -term.power + 0.0)
 
 
-def _require_analysed(method: LoweredMethod) -> None:
-    if method.kind not in ("sgd", "gain"):
-        what = "a method's own update" if method.kind == "update" else method.kind
-        raise Unavailable(f"limits are derived for SGD and gains, not for {what}")
+def _require_theorem(method: LoweredMethod, constants: Evaluator, is_markov: bool) -> None:
+    what = {"update": "a method's own update", "gain": "a gain"}.get(method.kind, method.kind)
+    if method.kind not in (*_LIKE_SGD, "gain"):
+        raise Unavailable(f"SGD's limit does not hold for {what}, and no other is derived")
+    if is_markov and method.kind != "sgd":
+        raise Unavailable(f"with Markov samples a limit is derived for SGD, not for {what}")
+    if momentum := method.options.get("momentum"):
+        is_fixed = momentum.sources <= {"parameter"} and not momentum.shape
+        if not (is_fixed and 0 <= constants.single(momentum) < 1):
+            raise Unavailable("the momentum is not a constant from 0 to below 1")
 
 
-def average_limit(method: LoweredMethod, constants: Evaluator) -> Limit:
+def average_limit(method: LoweredMethod, constants: Evaluator, is_markov: bool) -> Limit:
     """For `scaled_average`, as a multiple of the lower bound."""
-    _require_analysed(method)
+    _require_theorem(method, constants, is_markov)
     alpha = _decay("step", method.step, constants).power
     if abs(alpha) < TOLERANCE:
         raise Unavailable("the step does not decay, so the average keeps a bias")
@@ -85,7 +98,9 @@ def average_limit(method: LoweredMethod, constants: Evaluator) -> Limit:
     if share >= 1 or (burn_in is None and method.gain is not None):
         raise Unavailable("the burn-in does not settle to a share of T below one")
     if method.gain is None:
-        return Limit(1, "averaged SGD on fresh samples attains the lower bound")
+        if is_markov:
+            return Limit(1, "averaged SGD has H^-1 S H^-T, with S the long-run covariance")
+        return Limit(1, f"{_LIKE_SGD[method.kind]} attains the lower bound")
     a, rho = _decay("gain", method.gain, constants)
     if abs(rho - 1) > TOLERANCE:
         if not 2 * alpha - 1 + TOLERANCE < rho < 1:
@@ -106,9 +121,12 @@ def average_limit(method: LoweredMethod, constants: Evaluator) -> Limit:
     return Limit(factor * (1 - overlap / (1 - share)), reason)
 
 
-def gradient_limits(method: LoweredMethod, constants: Evaluator) -> dict[str, Limit]:
+def gradient_limits(
+    method: LoweredMethod, constants: Evaluator, is_markov: bool
+) -> dict[str, Limit]:
     """For the gradient estimate's error, as multiples of the noise covariance."""
-    _require_analysed(method)
+    if is_markov or method.kind not in ("sgd", "gain"):
+        return {}
     if method.gain is None:
         reason = "a fresh sample's error does not shrink"
         return {

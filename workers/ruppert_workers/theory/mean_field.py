@@ -4,13 +4,15 @@ import functools
 
 import numpy as np
 
-from ruppert.language import arrays, derivative
+from ruppert.language import arrays, derivative, structure
 from ruppert.language.evaluate import Array, Evaluator
 from ruppert.language.graph import GraphError, make
 from ruppert.lowering.problem import Problem
-from ruppert_workers.theory import structure
-from ruppert_workers.theory.expectation import Estimate, Integral
+from ruppert_workers.theory import chains
+from ruppert_workers.theory.expectation import Integral
+from ruppert_workers.theory.jumps import jump_slope
 from ruppert_workers.theory.laws import Unavailable
+from ruppert_workers.theory.sampler import QUASI_RANDOM, Estimate
 
 
 class MeanField:
@@ -21,7 +23,15 @@ class MeanField:
             raise Unavailable("the spec has no loss or gradient")
         self.problem, self.constants, self.gradient = problem, constants, problem.gradient
         self.size = problem.theta.size
-        self.integral = Integral(problem, constants, self.gradient)
+        self.chain: chains.FiniteChain | chains.LinearChain | None = None
+        self._origin = None
+        if used := chains.upstream(list(problem.samples.chains.values()), [self.gradient]):
+            self.chain = chains.law_of(used, constants)
+            if isinstance(self.chain, chains.FiniteChain):
+                self._origin = self.chain.stationary
+            else:
+                self.gradient = self.chain.at_stationarity(self.gradient, constants)
+        self.integral = Integral(self.gradient, constants, self._origin)
         self.is_affine = structure.degree(self.gradient, lambda node: node is problem.theta) <= 1
         self._direction = make("variable", shape=problem.theta.shape, attr="direction")
 
@@ -29,18 +39,31 @@ class MeanField:
         return thetas.reshape(-1, *self.problem.theta.shape)
 
     def __call__(self, thetas: Array) -> Estimate:
-        return self.integral(self._shaped(thetas))
+        return self.integral({self.problem.theta: self._shaped(thetas)})
 
     def covariance(self, theta: Array) -> Estimate:
-        """At a point where the mean gradient is zero."""
-        square = Integral(self.problem, self.constants, self.gradient, second=True)
-        return Estimate(*(part[0] for part in square(self._shaped(theta))))
+        """At a point where the mean gradient is zero. For Markov samples, the long-run one."""
+        point = {self.problem.theta: self._shaped(theta)}
+        if self.chain:
+            assert self.problem.gradient is not None
+            return self.chain.long_run_covariance(
+                self.problem.gradient, self.constants.given(point)
+            )
+        square = Integral(self.gradient, self.constants, None, second=True)
+        return Estimate(*(part[0] for part in square(point)))
 
     def jacobian(self, theta: Array) -> Estimate:
-        if structure.jumps_in_theta(self.gradient):
+        has_jumps = bool(structure.jumps(self.gradient))
+        if has_jumps and self.integral.kind != QUASI_RANDOM:
             return self._differenced(theta)
-        thetas = self._shaped(np.tile(theta, (self.size, 1)))
-        return self._rows(thetas, {self._direction: self._shaped(np.eye(self.size))})
+        thetas, rows = (
+            self._shaped(v) for v in (np.tile(theta, (self.size, 1)), np.eye(self.size))
+        )
+        smooth = self._rows({self.problem.theta: thetas, self._direction: rows})
+        if not has_jumps:
+            return smooth
+        sudden = jump_slope(self.gradient, self.problem.theta, theta, self.constants)
+        return Estimate(smooth.value + sudden.value, smooth.error + sudden.error)
 
     @functools.cached_property
     def _rows(self) -> Integral:
@@ -49,12 +72,10 @@ class MeanField:
             row = derivative.gradient(along, self.problem.theta)
         except GraphError:
             raise Unavailable("the gradient is too long to differentiate") from None
-        return Integral(self.problem, self.constants, row)
+        return Integral(row, self.constants, self._origin)
 
     def _differenced(self, theta: Array) -> Estimate:
         """A gradient that jumps has a slope in the mean that no single sample shows."""
-        if self.integral.kind == "quasi-Monte Carlo":
-            raise Unavailable("the gradient jumps, and its mean is too rough to differentiate")
         best = None
         for step in 10.0 ** np.arange(-1, -7, -1):
             offsets = np.multiply.outer([1, -1, 2, -2], step * np.eye(self.size))

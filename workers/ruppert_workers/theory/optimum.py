@@ -6,6 +6,7 @@ from ruppert.errors import SpecError
 from ruppert.language.evaluate import Array
 from ruppert_workers.theory.laws import Unavailable
 from ruppert_workers.theory.mean_field import MeanField
+from ruppert_workers.theory.sampler import QUASI_RANDOM
 
 ACCURACY = 1e-10
 _ROUNDED = 1e-7
@@ -35,7 +36,7 @@ def check(field: MeanField, theta: Array) -> None:
 
 
 def solve(field: MeanField) -> Array:
-    if field.integral.kind == "quasi-Monte Carlo":
+    if field.integral.kind == QUASI_RANDOM:
         raise Unavailable(f"the mean gradient cannot be integrated to {ACCURACY:g}")
     return _bracket(field) if field.size == 1 else _newton(field)
 

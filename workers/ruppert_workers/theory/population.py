@@ -1,17 +1,13 @@
 """The law of one step's samples, as weighted points over draws and Markov states."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ruppert.language.evaluate import Array, Evaluator
-from ruppert.language.graph import Node, find
-from ruppert.lowering.recursion import Update
-from ruppert_workers.theory.laws import DISCRETE, Unavailable
-
-_MOST_STATES = 2_000
+from ruppert.language.graph import Node
+from ruppert_workers.theory.laws import DISCRETE
 
 
 @dataclass(frozen=True)
@@ -54,40 +50,3 @@ def outcomes(draw: Node) -> int:
 
 def is_enumerable(draw: Node) -> bool:
     return draw.attr.law in DISCRETE and not draw.shape
-
-
-def stationary(chains: Sequence[Update], constants: Evaluator) -> Population:
-    """The stationary law of chains that move between finitely many states."""
-    roots = [node for chain in chains for node in (chain.start, chain.next)]
-    timed = any(root.sources & {"time", "supplied"} for root in roots)
-    if timed or not all(map(is_enumerable, find(roots, "draw"))):
-        raise Unavailable("the Markov samples do not form a finite, time-homogeneous chain")
-
-    def moves(origin: Population, targets: list[Node]) -> list[tuple[tuple[float, ...], float]]:
-        for draw in find(targets, "draw"):
-            origin = origin.branched(draw, constants)
-        at = constants.given(origin.values)
-        parts = [np.broadcast_to(at(t).reshape(-1, t.size), (len(origin), t.size)) for t in targets]
-        return list(zip(map(tuple, np.hstack(parts).tolist()), origin.weights, strict=True))
-
-    def unpacked(states: Sequence[tuple[float, ...]]) -> dict[Node, Array]:
-        parts = np.split(np.array(states), np.cumsum([c.state.size for c in chains]), axis=1)
-        return {c.state: p.reshape(-1, *c.state.shape) for c, p in zip(chains, parts, strict=False)}
-
-    states = list(dict(moves(Population.certain(), [chain.start for chain in chains])))
-    numbers = {state: k for k, state in enumerate(states)}
-    transitions = []
-    for k, state in enumerate(states):  # The list grows as states are found.
-        for target, p in moves(Population.certain(unpacked([state])), [c.next for c in chains]):
-            if numbers.setdefault(target, len(states)) == len(states):
-                states.append(target)
-            transitions.append((k, numbers[target], p))
-        if len(states) > _MOST_STATES:
-            raise Unavailable(f"the Markov samples have over {_MOST_STATES:,} states")
-    balance = np.vstack([-np.eye(len(states)), np.ones(len(states))])
-    for source, target_number, p in transitions:
-        balance[target_number, source] += p
-    weights, _, rank, _ = np.linalg.lstsq(balance, np.eye(1, len(balance), len(states))[0], 1e-12)
-    if rank < len(states):
-        raise Unavailable("the Markov chain has more than one stationary law")
-    return Population(unpacked(states), weights)

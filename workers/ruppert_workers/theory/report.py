@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ruppert.errors import SpecError
-from ruppert.language.evaluate import Array, Evaluator
+from ruppert.language.evaluate import Array, Evaluator, unflattened
 from ruppert.language.graph import find
 from ruppert.lowering.method import LoweredMethod
 from ruppert.lowering.study import Model, Point, describe, values_at
@@ -22,6 +22,7 @@ from ruppert_workers.theory.limits import (
     linearise,
 )
 from ruppert_workers.theory.mean_field import MeanField
+from ruppert_workers.theory.tails import tail_indices
 
 _CURVE_POINTS, _MOST_CURVES = 100, 12
 _CHEAP = 1e6
@@ -57,6 +58,7 @@ class Theory:
         return entry | {
             "hessian": linear.hessian,
             "noise_covariance": linear.noise,
+            "noise_is_long_run": linear.is_markov,
             "lower_bound": linear.lower_bound,
             "integration": linear.integration,
             "relative_error": linear.relative_error,
@@ -68,6 +70,12 @@ class Theory:
             {"method": name, "point": point, "limits": _limits(method, linear, constants)}
             for name, method in self.model.methods.items()
         ]
+
+    def tails(self, method: str, point: Point) -> dict[str, float]:
+        given = values_at(point)
+        if (leaf := self.model.problem.optimum) is not None:
+            given |= unflattened(np.array([self.optimum(point)]), [leaf])
+        return tail_indices(self.model.methods[method], self.constants.given(given))
 
     def curves(self, name: str) -> list[dict[str, Any]]:
         """Cells between the values of one swept parameter, for smooth lines in figures."""
@@ -134,10 +142,14 @@ def _limits(
         return {"covariance": covariance, "reason": limit.reason}
 
     try:
-        limits = {"scaled_average": entry(average_limit(method, constants), linear.lower_bound)}
+        limit = average_limit(method, constants, linear.is_markov)
+        limits = {
+            "scaled_average": entry(limit, linear.lower_bound)
+            | {"attains_lower_bound": limit.factor == 1}
+        }
     except Unavailable as reason:
         limits = {"scaled_average": {"covariance": None, "reason": str(reason)}}
     with contextlib.suppress(Unavailable):
-        for name, limit in gradient_limits(method, constants).items():
+        for name, limit in gradient_limits(method, constants, linear.is_markov).items():
             limits[name] = entry(limit, linear.noise)
     return limits

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import secrets
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
@@ -13,41 +12,26 @@ import anyio
 from fastapi import APIRouter, Depends, FastAPI, Header, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from ruppert import credentials, limits
 from ruppert.errors import RuppertError, ServiceError, SpecError
 from ruppert.spec.growth import GROWING
 from ruppert.spec.model import Spec
-from ruppert.spec.text import parse_json, parse_yaml
+from ruppert.spec.text import line_of, parse_json, parse_yaml, to_yaml
 from ruppert.status import JobStatus
 from ruppert.version import __version__
-from ruppert_service import downloads, metrics, queue
+from ruppert_service import queue
 from ruppert_service.explanation import explain
 from ruppert_service.planning import make_plan
 from ruppert_service.preparation import Prepared
 from ruppert_service.service import Service
+from ruppert_service.web import downloads, metrics, views
+from ruppert_service.web.access import Access, Backend, guard
 
 T = TypeVar("T")
 IdempotencyKey = Annotated[str | None, Header(max_length=200)]
 _SCHEMAS = "#/components/schemas/"
-_bearer = HTTPBearer(auto_error=False)
-
-
-async def _guard(
-    request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Service:
-    token = request.app.state.token
-    if not (sent and secrets.compare_digest(sent.credentials.encode(), token.encode())):
-        raise ServiceError(
-            "the token is missing or wrong. Set RUPPERT_TOKEN to the service's.", 401
-        )
-    service: Service = request.app.state.service
-    return service
-
-
-Backend = Annotated[Service, Depends(_guard)]
-guarded = APIRouter(dependencies=[Depends(_guard)])
+guarded = APIRouter(dependencies=[Depends(guard)])
 
 
 def _takes(schema: str) -> dict[str, Any]:
@@ -76,8 +60,10 @@ async def _parts(request: Request, limit: int) -> AsyncIterator[bytes]:
 
 async def _document(request: Request) -> Any:
     body = b"".join([part async for part in _parts(request, limits.SPEC_BYTES)])
-    parse = parse_json if "json" in request.headers.get("content-type", "") else parse_yaml
-    return await _heavy(request, lambda: parse(body))
+    if "json" in request.headers.get("content-type", ""):
+        return await _heavy(request, lambda: parse_json(body))
+    request.state.yaml = body
+    return await _heavy(request, lambda: parse_yaml(body))
 
 
 def _identity(request: Request, key: str | None, document: Any) -> queue.Request | None:
@@ -161,9 +147,29 @@ def delete(service: Backend, id: str) -> None:
     service.delete(id)
 
 
+@guarded.get("/jobs/{id}/spec")
+def resolved_spec(service: Backend, id: str) -> Response:
+    return Response(to_yaml(service.queue.plan(id).spec.to_data()), media_type="application/yaml")
+
+
+@guarded.get("/jobs/{id}/report")
+async def report(request: Request, service: Backend, id: str) -> dict[str, Any]:
+    """The summary so far and the theory, as tables for people, and the figures' names."""
+
+    def work() -> dict[str, Any]:
+        if service.status(id).state != "done":
+            return views.report(service.partial_summary(id), service.queue.theory(id))
+        paths = (downloads.verified(service, id, name) for name in ("summary.json", "theory.json"))
+        return views.report(*(json.loads(path.read_bytes()) for path in paths))
+
+    return await _heavy(request, work)
+
+
 @guarded.get("/jobs/{id}/theory")
 def theory(service: Backend, id: str) -> Response:
-    """Ready as soon as the job is queued."""
+    """The limits are ready as soon as the job is queued. A done job adds notes on the rest."""
+    if service.status(id).state == "done":
+        return file(service, id, "theory.json")
     return JSONResponse(service.queue.theory(id))
 
 
@@ -207,19 +213,24 @@ def prometheus(service: Backend) -> Response:
 async def health(
     request: Request, challenge: Annotated[str | None, Query(max_length=64)] = None
 ) -> dict[str, str]:
-    """Liveness. The only route that needs no token, apart from these docs."""
-    answer, state = {"status": "ok", "version": __version__}, request.app.state
-    if challenge and state.is_token_generated:
-        answer["proof"] = credentials.proof(state.token, challenge, request.scope["server"][1])
+    """Liveness. It needs no token."""
+    answer, access = {"status": "ok", "version": __version__}, request.app.state.access
+    if challenge and access.is_generated:
+        answer["proof"] = credentials.proof(access.token, challenge, request.scope["server"][1])
     return answer
 
 
-async def _refusal(_: Request, error: Exception) -> JSONResponse:
+async def _refusal(request: Request, error: Exception) -> JSONResponse:
     match error:
         case SpecError(place=place, problem=problem):
-            return JSONResponse(
-                {"detail": str(error), "place": place._asdict(), "problem": problem}, 422
-            )
+            body: dict[str, Any] = {
+                "detail": str(error),
+                "place": place._asdict(),
+                "problem": problem,
+            }
+            if text := getattr(request.state, "yaml", None):
+                body["line"] = await _heavy(request, lambda: line_of(text, place.field))
+            return JSONResponse(body, 422)
         case RequestValidationError():
             # The default handler echoes the input, and fails if that is NaN.
             first = error.errors()[0]
@@ -237,12 +248,13 @@ async def _refusal(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, 409)
 
 
-def create_app(service: Service, token: str, *, is_token_generated: bool = False) -> FastAPI:
+def create_app(service: Service, access: Access) -> FastAPI:
     app = FastAPI(title="Ruppert", version=__version__, redoc_url=None)
     app.state.service, app.state.heavy = service, anyio.CapacityLimiter(3)
-    app.state.token, app.state.is_token_generated = token, is_token_generated
+    app.state.access = access
     app.get("/health")(health)
-    app.include_router(guarded)
+    for router in (guarded, views.guarded, views.public):
+        app.include_router(router)
     for kind in (RuppertError, RequestValidationError, OSError):
         app.add_exception_handler(kind, _refusal)
     spec = Spec.model_json_schema(ref_template=_SCHEMAS + "{model}")

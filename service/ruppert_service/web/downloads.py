@@ -33,10 +33,8 @@ def figure(service: Service, job: str, name: str, suffix: str) -> Response:
     from ruppert import figures
 
     result = Result(service.result_folder(job, verify=True))
-    if name not in result.figures:
-        raise ServiceError(
-            f"there is no figure {name[:100]!r}. {suggest(name, result.figures)}", 404
-        )
+    if name not in (known := {*result.figures, *figures.KINDS}):
+        raise ServiceError(f"there is no figure {name[:100]!r}. {suggest(name, known)}", 404)
     content = figures.render(result.figure(name), suffix)
     return Response(content, media_type=mimetypes.types_map[f".{suffix}"])
 

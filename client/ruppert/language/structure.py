@@ -1,7 +1,7 @@
 """What a graph's form says about the function that it computes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 
 from ruppert.language.graph import Node, walk
 
@@ -36,8 +36,13 @@ def _outside_checks(root: Node) -> list[Node]:
     return [node for node in walk([root], stop=conditions.__contains__) if node not in conditions]
 
 
-def jumps_in_theta(root: Node) -> bool:
-    return any(node.op in _JUMPS and "variable" in node.sources for node in _outside_checks(root))
+def jumps(root: Node) -> list[Node]:
+    """The operations at which the function may jump as its variables move."""
+    return [n for n in _outside_checks(root) if n.op in _JUMPS and "variable" in n.sources]
+
+
+def is_affine_in_state(roots: Iterable[Node], states: Container[Node]) -> bool:
+    return all(degree(root, states.__contains__) <= 1 for root in roots)
 
 
 def switches(root: Node) -> list[Node]:

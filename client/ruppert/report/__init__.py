@@ -1,0 +1,1 @@
+"""Tables of a result, and their forms for LaTeX and for notebooks."""

@@ -1,0 +1,1 @@
+"""The service over HTTP: the API, downloads, metrics and the web page."""
