@@ -2,13 +2,12 @@
 
 import importlib.metadata
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
 from ruppert.errors import RuppertError
-from ruppert.results import folder
+from ruppert.results import files, folder
 from ruppert.results.result import Result
 from ruppert.spec.loading import Source, load
 from ruppert.spec.model import Spec
@@ -77,8 +76,8 @@ def execute(
     if workers is not None and workers < 1:
         raise RuppertError(f"workers: got {workers}, but needs 1 or more.")
     engine = engine_for(spec)
-    scratch = tempfile.TemporaryDirectory(prefix="ruppert-")
-    home = Path(scratch.name if output is None else output).expanduser().resolve()
+    scratch = files.Scratch()
+    home = Path(scratch.path if output is None else output).expanduser().resolve()
     folder.require_writable(home, spec, overwrite=overwrite)
     delivered = False
     try:
@@ -96,5 +95,3 @@ def execute(
         return Result(saved)
     finally:
         engine.close(delivered=delivered)
-        if output is not None:
-            scratch.cleanup()

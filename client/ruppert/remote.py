@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import secrets
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -186,8 +185,7 @@ class Job:
     def result(self, *, progress: bool = True) -> Result:
         """Wait for the job, then download and verify its result."""
         self.wait(progress=progress)
-        scratch = tempfile.TemporaryDirectory(prefix="ruppert-")
-        home = Path(scratch.name)
+        home = (scratch := files.Scratch()).path
         self.client._download(f"{self._path}/files/{folder.MANIFEST}", home / folder.MANIFEST)
         for name in folder.read_manifest(home)["files"]:
             self.client._download(f"{self._path}/files/{quote(name)}", files.inside(home, name))

@@ -8,10 +8,15 @@ def number(value: Any, digits: int = 4) -> str:
     return "" if value is None or math.isnan(value := float(value)) else f"{value:.{digits}g}"
 
 
+def _is_uncertain(value: float, error: float) -> bool:
+    """An error below this is rounding, as for the mean of equal numbers."""
+    return 1e-9 * abs(value) < error < math.inf
+
+
 def rounded(value: float, error: float) -> str:
     """To the place of the error's second digit."""
-    if not (0 < error < math.inf and math.isfinite(value)):
-        return number(value)
+    if not _is_uncertain(value, error):
+        return number(value, 6 if error >= 0 else 4)
     last = int(f"{error:.1e}".partition("e")[2]) - 1
     if -8 <= last <= 0:
         return f"{value:z.{-last}f}"
@@ -20,11 +25,6 @@ def rounded(value: float, error: float) -> str:
 
 
 def with_error(estimate: float, error: float) -> str:
-    if not (0 < error < math.inf and math.isfinite(estimate)):
-        return number(estimate)
+    if not _is_uncertain(estimate, error):
+        return rounded(estimate, error)
     return f"{rounded(estimate, error)} ± {rounded(error, error)}"
-
-
-def beside(value: float, error: float) -> str:
-    """An exact value, to the digits of an estimate that it is compared with."""
-    return number(value, 6) if error < 1e-8 * abs(value) else rounded(value, error)

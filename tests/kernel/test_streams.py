@@ -1,18 +1,14 @@
 """The keyed stream: its published generators, its distributions and its independence."""
 
-import hashlib
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from reference_stream import words, xoshiro
 from ruppert_workers.simulation import Simulation
 from support import kernel_for, regression_spec, scalar_spec, simulate
-
-MASK = 2**64 - 1
 
 
 def drawn(samples, replications, steps, seed=0):
@@ -30,29 +26,6 @@ def drawn(samples, replications, steps, seed=0):
     }
     found = simulate(spec)
     return {name: found["m", name] for name in samples}
-
-
-def xoshiro(state):
-    def rotated(x, k):
-        return (x << k | x >> 64 - k) & MASK
-
-    s = list(state)
-    while True:
-        yield rotated(s[0] + s[3] & MASK, 23) + s[0] & MASK
-        shifted = s[1] << 17 & MASK
-        s[2] ^= s[0]
-        s[3] ^= s[1]
-        s[1] ^= s[2]
-        s[0] ^= s[3]
-        s[2] ^= shifted
-        s[3] = rotated(s[3], 45)
-
-
-def words(seed, owner, shape, replication):
-    """The stream as `docs/randomness.md` defines it."""
-    digest = hashlib.sha256(json.dumps([str(seed), owner, 0, shape]).encode()).digest()
-    philox = np.random.Philox(key=int.from_bytes(digest[:16], "little"), counter=replication)
-    return xoshiro(map(int, philox.random_raw(4)))
 
 
 def test_the_reference_generator_gives_its_known_answers():

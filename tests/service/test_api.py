@@ -4,18 +4,21 @@ import hashlib
 import io
 import json
 import stat
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
+from fastapi.security import HTTPAuthorizationCredentials
 
 import ruppert
 from ruppert import credentials, limits
 from ruppert.spec.inputs import to_npy
 from ruppert_service.cluster import ClusterOptions
 from ruppert_service.service import Service
+from ruppert_service.web.access import Access
 from support import assert_same_bits, cli, eventually, regression_spec, run, scalar_spec
 
 ENDLESS = scalar_spec(replications=640, horizons=[10, 1e11])
@@ -97,6 +100,29 @@ def test_a_bad_spec_is_a_422_and_queues_nothing(http, body, words):
     assert answer.status_code == 422
     assert words in answer.json()["detail"]
     assert len(http.get("/jobs").json()) == before
+
+
+@pytest.mark.parametrize(
+    ("wrong", "line"),
+    [
+        ("  a.b:\n    update:\n    - theta = 1\n    - theta = y", 9),
+        ("  m: {}\nsed: 1", 7),
+        ("\t", 6),
+    ],
+)
+def test_a_fault_in_yaml_comes_with_its_line(http, wrong, line):
+    spec = f"start: 0\noptimum: 0\nreplications: 2\nhorizons: 1\nmethods:\n{wrong}\n"
+    assert http.post("/jobs", content=spec).json()["line"] == line
+
+
+def test_the_link_signs_in_for_an_hour(monkeypatch):
+    access = Access("token", is_generated=False)
+    sent = HTTPAuthorizationCredentials(scheme="Bearer", credentials=access.code)
+    assert access.token_for(sent) == "token"
+    later = time.time() + 3601
+    monkeypatch.setattr(time, "time", lambda: later)
+    with pytest.raises(ruppert.ServiceError):
+        access.token_for(sent)
 
 
 def test_the_services_message_reaches_the_client(service):

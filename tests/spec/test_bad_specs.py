@@ -17,8 +17,8 @@ def drawing(expression):
 
 
 SCALAR = [
-    ({"replicatons": 5}, "spec", "Did you mean 'replications'", None),
-    (method(gian="1/t"), "methods.m", "Did you mean 'gain'", None),
+    ({"replicatons": 5}, "replicatons", "Did you mean 'replications'", None),
+    (method(gian="1/t"), "methods.m.gian", "Did you mean 'gain'", None),
     ({"loss": "(thetaa - x)^2"}, "loss", "Did you mean 'theta'", "thetaa"),
     ({"loss": "__import__('os')"}, "loss", "maths, not Python", "'"),
     ({"loss": "theta.real"}, "loss", "maths, not Python", "."),

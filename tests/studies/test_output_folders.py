@@ -130,7 +130,7 @@ def test_each_damaged_object_is_recomputed(tmp_path, damage, part):
     run(spec, output=tmp_path / "whole")
     expected = run(spec, horizons=[10, 100, 300]).draws
     names = [path.name for path in tmp_path.glob("whole/.ruppert/blocks/*/*-*")]
-    assert len(names) == 4  # The batch, the samples, a checkpoint and its records.
+    assert len(names) == 5  # The batch, its theory, the samples, a checkpoint and its records.
     for name in names:
         copy = shutil.copytree(tmp_path / "whole", tmp_path / name)
         (path,) = [p for p in copy.glob(f".ruppert/blocks/*/{name}/{part}") if p.is_file()]
@@ -145,7 +145,7 @@ def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
         ["run", "pr-histograms", "--reps", 64, "--horizons", "1e8", "--workers", 1],
     )
     process = processes.start("run", *RUPPERT, *words, "--output", out)
-    eventually(lambda: len(list(out.glob(".ruppert/blocks/*/*-*"))) > 1)
+    eventually(lambda: len(list(out.glob(".ruppert/blocks/*/*-*"))) > 2)
     assert (out / "theory.json").exists()
     assert "in use" in cli(*words, "--output", out).stderr
     process.send_signal(signal.SIGINT)
@@ -154,7 +154,7 @@ def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
     with pytest.raises(ruppert.DamagedError, match="unfinished"):
         ruppert.open(out)
     with contextlib.closing(sqlite3.connect(out / ".ruppert/queue.sqlite")) as queue:
-        assert queue.execute("SELECT count(*) FROM slices").fetchone()[0]
+        assert queue.execute("SELECT count(*) FROM slices WHERE block > 0").fetchone()[0]
     resumed = run("pr-histograms", output=out, **size)
     assert 0 < sum(work) < 64 * 10**8 * 2
     assert_same_bits(resumed.draws, run("pr-histograms", **size).draws)

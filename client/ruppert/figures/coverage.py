@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from ruppert.errors import SpecError
@@ -26,18 +27,21 @@ def coverage(options: model.Figure, data: Data) -> Figure:
         height=2.0 if len(cells) <= 2 else 1.6,
     )
     entries: dict[str, Any] = {}
-    guides, first = {}, dict(zip(measures, axes, strict=False))
+    guides = {}
+    for k, axis in list(enumerate(axes))[len(measures) :]:
+        if measures[k % len(measures)].endswith("coverage"):
+            axis.sharey(axes[k % len(measures)])
     for axis, (cell, measure) in zip(axes, itertools.product(cells, measures), strict=True):
         for k, name in enumerate(data.spec.intervals):
             own = of_cell(data.rows(name, measure, options.coordinate), cell)
             if len(own) and name in (options.quantity or [name]):
                 look = style.look(_FIRST_COLOUR + k, k)
-                entries[name.replace("_", " ")] = estimates.plot(axis, own["horizon"], own, look)
+                entries[name] = estimates.plot(axis, own["horizon"], own, look)
         if measure.endswith("coverage"):
             level = axis.axhline(data.spec.level, color="0.3", **style.LIMIT)
             guides[f"Nominal {100 * data.spec.level:g}%"] = level
-        if axis is not first[measure]:
-            axis.sharey(first[measure])
+        elif any(np.nansum(line.get_ydata()) for line in axis.lines):
+            axis.set_yscale("log")
         words = measure.replace("_", " ").capitalize()
         has_entry = is_vector and measure in ("coverage", "length")
         axis.set(

@@ -1,5 +1,6 @@
 """Series of estimates with error bars, and the axes that they sit on."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def plot(axis: Axes, x: Any, rows: pd.DataFrame, look: dict[str, Any]) -> Any:
     if len(rows) <= _MOST_MARKERS:
         return axis.errorbar(x, y, error, **{"elinewidth": 0.8, "linewidth": 0.8, **look})
     axis.fill_between(x, y - error, y + error, color=look["color"], alpha=0.25, linewidth=0)
-    return axis.plot(x, y, color=look["color"], linewidth=0.8)[0]
+    return axis.plot(x, y, **{"linewidth": 0.8, **look, "markersize": 2, "markevery": 0.025})[0]
 
 
 def scale(axis: Axes, rows: pd.DataFrame, *, always_log: bool = False) -> None:
@@ -58,7 +59,7 @@ def scale(axis: Axes, rows: pd.DataFrame, *, always_log: bool = False) -> None:
 def along_horizons(axis: Axes, horizons: list[int]) -> None:
     axis.set_xlim(horizons[0] / 1.3, horizons[-1] * 1.3)
     axis.set_xscale("log")
-    if horizons[-1] < 10 * horizons[0]:
-        few = horizons[:: -(-len(horizons) // 4)]
+    if math.floor(math.log10(horizons[-1])) <= math.ceil(math.log10(horizons[0])):
+        few = horizons[:: -(-len(horizons) // 3)]
         axis.set_xticks(few, [f"{horizon:,}" for horizon in few])
     axis.xaxis.set_minor_formatter(NullFormatter())

@@ -38,7 +38,7 @@ def histograms(options: model.Figure, data: Data) -> Figure:
             lines.append(f"{outside:,} off scale")
         remark(axis, lines)
     style.label_outer(axes, style.wrapped(data.symbol(quantity, coordinate), 1.5), "Density")
-    axes[0].set(xlim=edges[[0, -1]], ylim=(0, (1.4 if len(cells) <= 3 else 1.7) * tallest or 1))
+    axes[0].set(xlim=edges[[0, -1]], ylim=(0, (1.45 if len(cells) <= 3 else 1.9) * tallest or 1))
     style.legend(figure, entries, data.size, note)
     return figure
 
@@ -50,7 +50,7 @@ def cell_panels(
         len(cells),
         options.width,
         most_columns=3 if len(cells) <= 9 else 4,
-        height=2.1 if len(cells) <= 3 else 1.55,
+        height=2.1 if len(cells) <= 3 else 1.65,
         **sharing,
     )
     for cell, axis in zip(cells, axes, strict=True):

@@ -33,6 +33,7 @@ def qq(options: model.Figure, data: Data) -> Figure:
         ranks = np.unique([min(int(normal.cdf(z) * count), count - 1) for z in scores])
         x = np.array([normal.inv_cdf((rank + 0.5) / count) for rank in ranks])
         axis.plot(x, finite[ranks], ".", color=cell.colour, markersize=3)
+        axis.set_ylim(axis.get_ylim())  # A line that is far off must not flatten the draws.
         for name, centre, variance, look in normal_laws(quantity, moments):
             ends = x[[0, -1]]
             (entries[name],) = axis.plot(ends, centre + math.sqrt(variance) * ends, **look)

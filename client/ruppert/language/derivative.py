@@ -4,7 +4,17 @@ from collections.abc import Callable
 
 from ruppert.language import arrays
 from ruppert.language.arrays import equal, where
-from ruppert.language.graph import Node, apply, broadcast, make, number, rewrite, view, walk
+from ruppert.language.graph import (
+    GraphError,
+    Node,
+    apply,
+    broadcast,
+    make,
+    number,
+    rewrite,
+    view,
+    walk,
+)
 
 _FLAT = {"sign", "floor", "ceil", "less", "less_equal", "equal", "not_equal", "argmax"}
 
@@ -92,7 +102,7 @@ def _pull(node: Node, k: int, adjoint: Node) -> Node | None:
     if node.op in _SLOPES:
         return adjoint * _SLOPES[node.op](x, node)
     match node.op, k:
-        case ("add", _) | ("subtract" | "check", 0):
+        case ("add" | "sample", _) | ("subtract" | "check", 0):
             return adjoint
         case ("subtract", 1) | ("negative", _):
             return -adjoint
@@ -131,7 +141,9 @@ def _pull(node: Node, k: int, adjoint: Node) -> Node | None:
         case "solve", _:
             right = arrays.solve(arrays.transpose(node.args[0]), adjoint)
             return right if k else -arrays.matmul(right, arrays.transpose(node))
-    return None
+        case "where" | "take" | "check" | "frozen", _:
+            return None
+    raise GraphError(f"`{node.op}` has no derivative. Keep theta out of it.")
 
 
 def _pull_view(node: Node, adjoint: Node) -> Node:

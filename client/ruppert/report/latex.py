@@ -5,7 +5,7 @@ import unicodedata
 from typing import TYPE_CHECKING
 
 from ruppert.report.tables import Table
-from ruppert.rounding import beside, number, rounded
+from ruppert.rounding import number, rounded
 from ruppert.spec.model import Spec
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def macros(spec: Spec, summary: "pd.DataFrame") -> str:
             rounded(estimate, error),
             rounded(error, error),
             number(limit),
-            beside(exact, error),
+            rounded(exact, error),
         )
         arguments = "".join(f"{{{_maths(value) or _EMPTY}}}" for value in values)
         lines.append(f"\\RuppertRow{{{'/'.join(key)}}}{arguments}\n")

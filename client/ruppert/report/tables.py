@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ruppert.rounding import beside, number, with_error
+from ruppert.rounding import number, rounded, with_error
 from ruppert.spec.model import Spec
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ class _Reader:
 
     def _theory(self, rows: list[int]) -> dict[str, list[str]]:
         return {
-            "finite horizon": self._cells(rows, beside, "finite_horizon", "mcse"),
+            "finite horizon": self._cells(rows, rounded, "finite_horizon", "mcse"),
             "limit": self._cells(rows, number, "limit"),
         }
 
@@ -197,7 +197,8 @@ class _Reader:
         horizons = every[np.unique(np.linspace(0, len(every) - 1, _HORIZONS_ACROSS).astype(int))]
         found: list[int] = []
         for name in self.spec.intervals:
-            for measure in ("coverage", "length", "joint_coverage"):
+            is_vector = bool(self._rows(name, "mean_coverage"))
+            for measure in ["coverage", "length", "joint_coverage"][: 2 + is_vector]:
                 found += self._rows(name, f"mean_{measure}") or self._rows(name, measure)
             singular = self._rows(name, "joint_singular") or self._rows(name, "singular")
             found += singular if self.columns["estimate"][singular].any() else []

@@ -4,6 +4,9 @@ import hashlib
 import json
 import math
 import os
+import shutil
+import tempfile
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -65,3 +68,11 @@ def to_json(document: Any) -> str:
 
     dump = json.JSONEncoder(allow_nan=False, ensure_ascii=False).encode
     return "{\n" + ",\n".join(f" {dump(k)}: {entry(v)}" for k, v in document.items()) + "\n}\n"
+
+
+class Scratch:
+    """A temporary folder that lasts as long as something refers to this."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="ruppert-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)

@@ -15,7 +15,7 @@ import numpy as np
 from ruppert.errors import RuppertError, suggest
 from ruppert.lowering.names import SUMMARY_COLUMNS
 from ruppert.report import latex, notebook, tables
-from ruppert.results import folder
+from ruppert.results import files, folder
 from ruppert.spec.loading import figures_of, load
 from ruppert.spec.model import Figure, Spec
 
@@ -32,10 +32,10 @@ _REALS = ("estimate", "mcse", "limit", "finite_horizon")
 class Result:
     """Read from a result folder, whose checksums are verified first."""
 
-    def __init__(self, path: str | os.PathLike[str], keep: object = None) -> None:
+    def __init__(self, path: str | os.PathLike[str], keep: files.Scratch | None = None) -> None:
         self.path = Path(path).expanduser().resolve()
         self._manifest = folder.verify(self.path)
-        self._keep = keep  # A temporary folder lasts as long as something refers to it.
+        self._keep = keep
 
     def __repr__(self) -> str:
         return f"<Result of {self._spec.name} at {self.path}>"

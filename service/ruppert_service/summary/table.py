@@ -82,7 +82,10 @@ class Table:
         table = table[:, np.lexsort(table[: len(self._labels)][::-1])]
         *keys, first, second = table[:-5].astype(int)
         estimate, mcse, diverged, limit, exact = table[-5:]
-        labels = self._labels | {"versus": [*self._methods, None], "measure": list(self._measures)}
+        labels: dict[str, Any] = self._labels | {
+            "versus": [*self._methods, None],
+            "measure": list(self._measures),
+        }
         named = {
             name: np.array(values, dtype=object if isinstance(values[0], str) else None)[key]
             for (name, values), key in zip(labels.items(), keys, strict=True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ruppert.errors import RuppertError
 from ruppert.language.evaluate import Array
 from ruppert.language.graph import GraphError
 from ruppert.lowering.linear import TWIN
@@ -48,8 +49,8 @@ def compute(batch: Batch, horizons: Sequence[int], first: int, seconds: float) -
                 arrays[record.name] = {"mean": moments.mean[:, own], "variance": variance}
                 if record.name == _WITH_COVARIANCE:
                     arrays[record.name]["covariance"] = covariance
-        except (Unavailable, GraphError, np.linalg.LinAlgError) as obstacle:
-            reason = str(obstacle)
+        except (Unavailable, GraphError, RuppertError, ValueError) as obstacle:
+            reason = str(obstacle).partition("\n")[0].rstrip(".")
         is_twin = records[0].name == TWIN
         found.append(CellMoments(records[0].method, point, is_twin, reason, error, arrays))
         if time.perf_counter() > deadline:

@@ -18,7 +18,7 @@ const copyOf = (template) => document.getElementById(template).content.cloneNode
 function open(template) {
   const root = element("div", {}, copyOf(template));
   main.replaceChildren(root);
-  root.part = (name) => root.querySelector(`[data-part="${name}"]`);
+  root.find = (name) => root.querySelector(`[data-part="${name}"]`);
   return root;
 }
 
@@ -110,14 +110,14 @@ function jobsView() {
     if (rows.length !== list.children.length || rows.some((row, k) => row !== list.children[k])) {
       list.replaceChildren(...rows);
     }
-    root.part("empty").hidden = jobs.length > 0;
+    root.find("empty").hidden = jobs.length > 0;
     const older = jobs.length - rows.length;
-    say(root.part("more"), older ? `And ${counted(older, "older job")}.` : "");
+    say(root.find("more"), older ? `And ${counted(older, "older job")}.` : "");
     const lines = workers.map(({ address, threads, busy, refusal }) =>
       `${address.startsWith("inproc") ? "Inside the service" : address}: ` +
       (refusal ?? `${busy} of ${counted(threads, "thread")} busy`));
     if (!lines.length) lines.push("None is attached, so jobs wait.");
-    root.part("workers").replaceChildren(...lines.map((line) => element("li", {}, line)));
+    root.find("workers").replaceChildren(...lines.map((line) => element("li", {}, line)));
   });
 }
 
@@ -153,8 +153,8 @@ function jobView(id) {
     const name = `ruppert-${id}-${file === "theory" ? "theory.json" : file.split("/").pop()}`;
     button.onclick = action(() => download(`${path}/${file}`, name));
   }
-  root.part("cancel").onclick = action(() => request(`${path}/cancel`, { method: "POST" }));
-  root.part("delete").onclick = action(async () => {
+  root.find("cancel").onclick = action(() => request(`${path}/cancel`, { method: "POST" }));
+  root.find("delete").onclick = action(async () => {
     if (!confirm("Delete this job and its result?")) return;
     await request(path, { method: "DELETE" });
     location.hash = "#/";
@@ -171,20 +171,20 @@ function jobView(id) {
   poll(root, async () => {
     const job = await json(path), isDone = job.state === "done", isOver = ENDED.includes(job.state);
     root.querySelector("h1").textContent = job.name;
-    showStatus(root.part("status"), job);
-    say(root.part("error"), job.error);
-    root.part("cancel").hidden = isOver;
+    showStatus(root.find("status"), job);
+    say(root.find("error"), job.error);
+    root.find("cancel").hidden = isOver;
     for (const button of downloads) button.hidden &&= !isDone;
-    root.part("spec").textContent ||= await (await request(`${path}/spec`)).text();
+    root.find("spec").textContent ||= await (await request(`${path}/spec`)).text();
     if (!isOver && performance.now() - reported < REPORT_MS) return false;
     const report = await json(`${path}/report`);
     reported = performance.now();
     const remarks = report.remarks.map((line) => element("p", { className: "remark" }, line));
-    root.part("report").replaceChildren(...remarks, ...report.tables.map(tableOf));
+    root.find("report").replaceChildren(...remarks, ...report.tables.map(tableOf));
     if (isDone) {
-      const show = (name) => addFigure(root.part("figures"), path, name);
+      const show = (name) => addFigure(root.find("figures"), path, name);
       for (const name of report.figures) show(name).catch(complain);
-      root.part("other-figures").append(...report.other_figures.map((name) => element("button", {
+      root.find("other-figures").append(...report.other_figures.map((name) => element("button", {
         className: "quiet",
         onclick: action(({ target }) => show(name).then(() => target.remove())),
       }, `Draw ${name}`)));
@@ -212,29 +212,29 @@ async function newView() {
   form.spec.oninput = () => number();
   form.example.onchange = () => {
     form.spec.value = examples[form.example.value] ?? draft;
-    say(root.part("fault"));
+    say(root.find("fault"));
     number();
   };
   form.example.onchange();
 
   form.onsubmit = action(async ({ submitter }) => {
-    for (const part of ["fault", "explanation"]) say(root.part(part));
+    for (const part of ["fault", "explanation"]) say(root.find(part));
     number();
     try {
       const answer = await json(submitter.value, { method: "POST", body: form.spec.value });
       if (answer.id) location.hash = `#/jobs/${answer.id}`;
-      else say(root.part("explanation"),
+      else say(root.find("explanation"),
         `Roughly ${duration(answer.cost.core_seconds)} of one core.\n\n${answer.recursion}`);
     } catch (error) {
       if (error.status !== 422) throw error;
-      say(root.part("fault"), (error.line ? `Line ${error.line}. ` : "") + error.message);
+      say(root.find("fault"), (error.line ? `Line ${error.line}. ` : "") + error.message);
       const lines = number(error.line);
       if (error.line) {
         const start = lines.slice(0, error.line - 1).reduce((sum, line) => sum + line.length + 1, 0);
         form.spec.focus({ preventScroll: true });
         form.spec.setSelectionRange(start, start + (lines[error.line - 1] ?? "").length);
       }
-      root.part("fault").scrollIntoView({ block: "nearest" });
+      root.find("fault").scrollIntoView({ block: "nearest" });
     }
   });
 }
