@@ -108,7 +108,7 @@ def workers():
             seconds.append(min(seconds_for(client, "attainment") for _ in range(2)))
     bare = best_of([bare_kernel(ruppert.load("attainment"))], 2)[0]
     print(
-        f"attainment: {bare:.2f} s bare, {seconds[0]:.2f} s on one worker, {seconds[1]:.2f} s on two."
+        f"attainment: {bare:.2f} s bare, {seconds[0]:.2f} s on 1 worker, {seconds[1]:.2f} s on 2."
     )
     print(
         f"Two workers give {seconds[0] / seconds[1]:.2f}x. Overhead is {seconds[0] / bare - 1:.1%}."
@@ -127,15 +127,13 @@ def memory():
     for horizon in (1e5, 1e8):
         with deployment(workers=1) as (client, processes):
             seconds_for(client, "pr-histograms", replications=64, horizons=horizon)
-            print(
-                f"Worker's peak at T = {horizon:.0e}: {peak_megabytes(processes['worker-0']):.0f} MB."
-            )
+            print(f"Worker at T = {horizon:.0e}: {peak_megabytes(processes['worker-0']):.0f} MB.")
     with deployment(workers=2) as (client, processes):
         job = client.submit("pr-histograms", replications=1e7, horizons=[10, 100])
         seconds = timed(lambda: job.result(progress=False))
         peak = peak_megabytes(processes["service"])
     print(
-        f"1e7 replications, run, merged and downloaded in {seconds:.0f} s: the service's peak is {peak:.0f} MB."
+        f"1e7 replications, downloaded after {seconds:.0f} s: the service's peak is {peak:.0f} MB."
     )
 
 
@@ -158,8 +156,8 @@ def load():
             median, slow = 1e3 * np.quantile(delays, [0.5, 0.99])
             print(
                 f"{sum(len(future.result()) for future in waiting)} small jobs beside a huge one: "
-                f"{time.perf_counter() - began:.0f} s; status in {median:.0f} ms (median), {slow:.0f} ms "
-                f"(99%); service at {processes['service'].memory_info().rss / 2**20:.0f} MB."
+                f"{time.perf_counter() - began:.0f} s; status in {median:.0f} ms (median), "
+                f"{slow:.0f} ms (99%); service at {processes['service'].memory_info().rss / 2**20:.0f} MB."
             )
 
 
@@ -179,7 +177,8 @@ def cost_of_a_task():
         time.sleep(10)
         slices, service, scheduler = counts() - before
     print(
-        f"CPU for each slice: {1e3 * service / slices:.1f} ms in the service, {1e3 * scheduler / slices:.1f} ms in the scheduler."
+        f"CPU for each slice: {1e3 * service / slices:.1f} ms in the service, "
+        f"{1e3 * scheduler / slices:.1f} ms in the scheduler."
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import numpy_baselines
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.preparation import Prepared
 from ruppert_workers.simulation import Kernel, Simulation, width_for
 
 

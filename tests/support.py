@@ -11,7 +11,7 @@ import httpx
 import numpy as np
 
 import ruppert
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.preparation import Prepared
 from ruppert_workers.simulation import Kernel, Simulation, width_for
 
 ROOT = Path(__file__).parent.parent

@@ -61,8 +61,8 @@ def serve(
     from dask.system import CPU_COUNT
 
     from ruppert.results.result import Result
-    from ruppert_service import nodes
-    from ruppert_service.cluster import ClusterOptions
+    from ruppert_service.dispatch import nodes
+    from ruppert_service.dispatch.cluster import ClusterOptions
     from ruppert_service.service import Service
     from ruppert_service.web.access import Access
     from ruppert_service.web.api import create_app
@@ -116,7 +116,7 @@ def scheduler(
     tls_key: TlsKey = None,
 ) -> None:
     """Run a dask scheduler for `serve --scheduler` and `worker`."""
-    from ruppert_service import nodes
+    from ruppert_service.dispatch import nodes
 
     security = nodes.security(tls_ca, tls_cert, tls_key)
     if not (no_tls or security.get_tls_config_for_role("scheduler")["ca_file"]):
@@ -154,7 +154,7 @@ def worker(
     from distributed.utils import get_ip
 
     import ruppert_workers.tasks  # noqa: F401  (So that the first slice does not wait for it.)
-    from ruppert_service import nodes
+    from ruppert_service.dispatch import nodes
 
     try:
         host, _ = get_address_host_port(address, strict=True)

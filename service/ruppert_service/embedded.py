@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ruppert.spec.model import Spec
 from ruppert.status import JobStatus
-from ruppert_service.explanation import explain
-from ruppert_service.planning import can_continue, make_plan
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.blocks import can_continue, make_plan
+from ruppert_service.planning.explanation import explain
+from ruppert_service.planning.preparation import Prepared
 
 if TYPE_CHECKING:
     from ruppert.results.result import Result
@@ -29,14 +29,14 @@ class EmbeddedService:
         return explain(self._prepared, self._draft)
 
     def replay(self, result: "Result", seconds: float) -> str:
-        from ruppert_service.replay import replay
+        from ruppert_service.results.replay import replay
 
         return replay(self._prepared, result, seconds)
 
     def start(self, data: Path, workers: int | None) -> None:
         from dask.system import CPU_COUNT
 
-        from ruppert_service.cluster import ClusterOptions
+        from ruppert_service.dispatch.cluster import ClusterOptions
         from ruppert_service.service import Service
 
         # After dask, which sets its own levels as it is imported.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ruppert.errors import RuppertError, ServiceError
 from ruppert.status import State
-from ruppert_service.plan import Plan
+from ruppert_service.planning.plan import Plan
 from ruppert_workers.tasks import Slice
 
 FORMAT = 1

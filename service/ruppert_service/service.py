@@ -19,11 +19,11 @@ from ruppert.results import folder
 from ruppert.spec.growth import extended
 from ruppert.spec.model import Spec
 from ruppert.status import ENDED, JobStatus
-from ruppert_service.cluster import ClusterOptions
-from ruppert_service.dispatcher import Dispatcher
-from ruppert_service.planning import can_continue, make_plan
-from ruppert_service.preparation import Prepared
-from ruppert_service.progress import ActiveJob
+from ruppert_service.dispatch.cluster import ClusterOptions
+from ruppert_service.dispatch.dispatcher import Dispatcher
+from ruppert_service.dispatch.progress import ActiveJob
+from ruppert_service.planning.blocks import can_continue, make_plan
+from ruppert_service.planning.preparation import Prepared
 from ruppert_service.queue import JobRow, Queue, Request
 from ruppert_service.storage import Storage
 from ruppert_workers.store import DamagedObject
@@ -184,24 +184,23 @@ class Service:
         return path
 
     def partial_summary(self, job: str) -> dict[str, Any]:
-        from ruppert_service import (
-            results,
-        )  # xarray is slow to import, and the kernel can go first.
+        # xarray is slow to import, and the kernel can go first.
+        from ruppert_service.results import writing
 
         plan, theory = self.queue.plan(job), self.queue.theory(job)
         try:
-            return results.partial_summary(plan, self.queue.slices(job), theory, self.storage)
+            return writing.partial_summary(plan, self.queue.slices(job), theory, self.storage)
         except DamagedObject:
             raise ServiceError(
                 "a block is damaged. It is recomputed before the job ends."
             ) from None
 
     def _finish(self, job: ActiveJob) -> bool:
-        from ruppert_service import results
+        from ruppert_service.results import writing
 
         target = self.home(job.id) / "result"
         try:
-            return results.write_result(target, job, self.queue.theory(job.id), self.storage)
+            return writing.write_result(target, job, self.queue.theory(job.id), self.storage)
         finally:
             if job.id not in self.dispatcher.jobs:  # It was cancelled or deleted meanwhile.
                 shutil.rmtree(target.parent, ignore_errors=True)

@@ -11,8 +11,8 @@ from ruppert.errors import JobError, SpecError
 from ruppert.results import files
 from ruppert.spec import inputs
 from ruppert.spec.model import Spec
-from ruppert_service.plan import Plan
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.plan import Plan
+from ruppert_service.planning.preparation import Prepared
 from ruppert_service.queue import Queue
 from ruppert_workers.batch import Batch
 from ruppert_workers.store import Store, digest

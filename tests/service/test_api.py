@@ -16,7 +16,7 @@ from fastapi.security import HTTPAuthorizationCredentials
 import ruppert
 from ruppert import credentials, limits
 from ruppert.spec.inputs import to_npy
-from ruppert_service.cluster import ClusterOptions
+from ruppert_service.dispatch.cluster import ClusterOptions
 from ruppert_service.service import Service
 from ruppert_service.web.access import Access
 from support import assert_same_bits, cli, eventually, regression_spec, run, scalar_spec

@@ -103,10 +103,10 @@ LABELS = [
     "a_b & 50%",
     "Gain $t^{-0.6}$",
     r"$\input{x}$ ~#^",
-    "[x] *é α 漢 <|>",
+    "[x] *é λ 漢 <|>",
     "$a^b^c$",
     "$x^^5c$",
-]  # noqa: RUF001
+]
 
 
 @pytest.mark.slow

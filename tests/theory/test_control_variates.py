@@ -6,8 +6,8 @@ import pytest
 
 import ruppert
 from ruppert.lowering.linear import TWIN
-from ruppert_service import merge
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.preparation import Prepared
+from ruppert_service.results import merge
 from ruppert_service.summary import measures
 from ruppert_workers.theory import cells
 from support import assert_same_bits, cli, estimate, regression_spec, run, scalar_spec, simulate

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ruppert
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.preparation import Prepared
 from ruppert_workers.theory import cells
 from support import ROOT, estimate, regression_spec, run, scalar_spec, theory_of
 

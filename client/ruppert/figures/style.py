@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import io
 import math
 import re
 from typing import Any
@@ -59,6 +60,13 @@ _SYMBOLS = {
 }
 
 
+class _Displayable(Figure):
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """Notebooks show only pyplot's figures on their own."""
+        self.savefig(content := io.BytesIO(), format="png", dpi=200)
+        return content.getvalue(), {"width": round(100 * self.get_figwidth())}
+
+
 def look(colour: int, marker: int) -> dict[str, Any]:
     return {"color": COLOURS[colour % len(COLOURS)], "marker": MARKERS[marker % len(MARKERS)]}
 
@@ -88,7 +96,7 @@ def panels(
     rows = math.ceil(count / most_columns)
     columns = math.ceil(count / rows)
     inches = _WIDTHS[width or ("page" if columns > 1 else "column")]
-    figure = Figure(figsize=(inches, 0.45 + height * rows), layout="constrained")
+    figure = _Displayable(figsize=(inches, 0.45 + height * rows), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, **sharing).ravel().tolist()
     for k in range(count, len(grid)):
         grid[k].remove()

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ruppert.lowering.linear import TWIN
 from ruppert.spec.intervals import records_of
-from ruppert_service.merge import Merger
+from ruppert_service.results.merge import Merger
 from ruppert_service.summary.cells import Cell, Columns, cells_of
 from ruppert_service.summary.comparisons import add_comparisons
 from ruppert_service.summary.coverage import add_coverage

@@ -11,8 +11,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ruppert.language.evaluate import Array
-from ruppert_service.merge import CellIndex, Merger
-from ruppert_service.preparation import point_key
+from ruppert_service.planning.preparation import point_key
+from ruppert_service.results.merge import CellIndex, Merger
 from ruppert_workers.theory.cells import CellMoments, unpack
 
 _CACHED_CHUNKS = 8

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
+from ruppert_service.planning.variables import compared_pairs
 from ruppert_service.summary import measures
 from ruppert_service.summary.cells import Cell, Columns
 from ruppert_service.summary.quantities import moments
 from ruppert_service.summary.table import Rows, Table
-from ruppert_service.variables import compared_pairs
 
 
 def add_comparisons(table: Table, columns: Columns, cells: list[Cell], main: str) -> None:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ruppert.language.evaluate import Array
 from ruppert.lowering.linear import TWIN
+from ruppert_service.planning.variables import LARGEST_COVARIANCE
 from ruppert_service.summary import measures
 from ruppert_service.summary.cells import Cell, Columns
 from ruppert_service.summary.measures import Measured
 from ruppert_service.summary.table import WHOLE, Entries, Rows, Table, entries_of
-from ruppert_service.variables import LARGEST_COVARIANCE
 
 _ITERATES = ("average", "last")
 

@@ -21,9 +21,9 @@ from ruppert.spec.text import line_of, parse_json, parse_yaml, to_yaml
 from ruppert.status import JobStatus
 from ruppert.version import __version__
 from ruppert_service import queue
-from ruppert_service.explanation import explain
-from ruppert_service.planning import make_plan
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.blocks import make_plan
+from ruppert_service.planning.explanation import explain
+from ruppert_service.planning.preparation import Prepared
 from ruppert_service.service import Service
 from ruppert_service.web import downloads, metrics, views
 from ruppert_service.web.access import Access, Backend, guard

@@ -17,9 +17,9 @@ import distributed
 
 from ruppert.errors import RuppertError
 from ruppert.status import State
-from ruppert_service import cluster
-from ruppert_service.cluster import ClusterOptions, Member, Roster
-from ruppert_service.progress import GUILTY, SUSPECT, ActiveJob
+from ruppert_service.dispatch import cluster
+from ruppert_service.dispatch.cluster import ClusterOptions, Member, Roster
+from ruppert_service.dispatch.progress import GUILTY, SUSPECT, ActiveJob
 from ruppert_service.queue import Queue
 from ruppert_service.storage import Storage
 from ruppert_workers.batch import KERNEL_VERSION

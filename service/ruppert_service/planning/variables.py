@@ -11,7 +11,7 @@ from ruppert.language.graph import Shape
 from ruppert.lowering.linear import TWIN
 from ruppert.lowering.study import Model
 from ruppert.spec.model import Spec
-from ruppert_service.plan import Output
+from ruppert_service.planning.plan import Output
 
 LARGEST_COVARIANCE = 100
 _MOST_METHODS_IN_PAIRS = 6

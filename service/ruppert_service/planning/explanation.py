@@ -3,8 +3,8 @@
 from typing import Any
 
 from ruppert.lowering.listing import listing
-from ruppert_service.plan import Plan
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.plan import Plan
+from ruppert_service.planning.preparation import Prepared
 from ruppert_workers.compiler.jit import best_width
 
 

@@ -16,7 +16,7 @@ from ruppert.lowering.scope import at
 from ruppert.lowering.study import Model, Point, describe, lower, values_at
 from ruppert.results.files import json_ready
 from ruppert.spec.model import Spec
-from ruppert_service.variables import check_study
+from ruppert_service.planning.variables import check_study
 from ruppert_workers.batch import Batch, resolve
 from ruppert_workers.compiler.ufuncs import PORTABLE
 from ruppert_workers.preflight import check_point

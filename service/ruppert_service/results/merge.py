@@ -18,8 +18,8 @@ from ruppert.language.graph import Shape
 from ruppert.lowering.linear import TWIN
 from ruppert.lowering.study import Point
 from ruppert.results.result import open_draws
-from ruppert_service.plan import Plan
-from ruppert_service.variables import bytes_a_replication, variables_of
+from ruppert_service.planning.plan import Plan
+from ruppert_service.planning.variables import bytes_a_replication, variables_of
 from ruppert_workers.store import CODECS, Store
 from ruppert_workers.tasks import Slice
 

@@ -10,8 +10,8 @@ from ruppert import limits
 from ruppert.errors import SpecError
 from ruppert.lowering.study import Point, lower
 from ruppert.spec.growth import difference
-from ruppert_service.plan import BatchPlan, Block, Output, Plan
-from ruppert_service.preparation import Prepared, point_key
+from ruppert_service.planning.plan import BatchPlan, Block, Output, Plan
+from ruppert_service.planning.preparation import Prepared, point_key
 from ruppert_workers.batch import KERNEL_VERSION, Batch
 from ruppert_workers.compiler.layout import Layout
 from ruppert_workers.cost import nanoseconds_a_step

@@ -13,10 +13,10 @@ import zarr
 
 from ruppert.results import files, folder
 from ruppert.version import __version__
-from ruppert_service.merge import Merger, Slices
-from ruppert_service.plan import Plan
-from ruppert_service.progress import ActiveJob
-from ruppert_service.replay import write_replay
+from ruppert_service.dispatch.progress import ActiveJob
+from ruppert_service.planning.plan import Plan
+from ruppert_service.results.merge import Merger, Slices
+from ruppert_service.results.replay import write_replay
 from ruppert_service.storage import Storage
 from ruppert_service.summary import summarise
 

@@ -14,8 +14,8 @@ from ruppert.lowering.linear import TWIN
 from ruppert.lowering.study import describe
 from ruppert.results.folder import REPLAY
 from ruppert.results.result import Result
-from ruppert_service.plan import Plan
-from ruppert_service.preparation import Prepared
+from ruppert_service.planning.plan import Plan
+from ruppert_service.planning.preparation import Prepared
 from ruppert_workers.batch import KERNEL_VERSION, Batch
 from ruppert_workers.cost import nanoseconds_a_step
 from ruppert_workers.simulation import Kernel, Simulation, width_for

@@ -12,7 +12,7 @@ from distributed.comm import inproc
 from distributed.gc import disable_gc_diagnosis
 
 from ruppert.version import __version__
-from ruppert_service import nodes
+from ruppert_service.dispatch import nodes
 from ruppert_workers.batch import KERNEL_VERSION
 
 log = logging.getLogger("ruppert")

@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict, deque
 from typing import Any
 
-from ruppert_service.plan import Plan
+from ruppert_service.planning.plan import Plan
 from ruppert_workers.tasks import Slice
 
 SUSPECT, GUILTY = 2, 5

@@ -1,0 +1,1 @@
+"""Check a study, settle its constants, and cut it into batches and blocks."""

@@ -1,0 +1,1 @@
+"""From blocks to a result folder, and back again to check it."""
