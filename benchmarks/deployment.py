@@ -157,7 +157,8 @@ def load():
             print(
                 f"{sum(len(future.result()) for future in waiting)} small jobs beside a huge one: "
                 f"{time.perf_counter() - began:.0f} s; status in {median:.0f} ms (median), "
-                f"{slow:.0f} ms (99%); service at {processes['service'].memory_info().rss / 2**20:.0f} MB."
+                f"{slow:.0f} ms (99%); "
+                f"service at {processes['service'].memory_info().rss / 2**20:.0f} MB."
             )
 
 
