@@ -1,13 +1,16 @@
-"""Each engine turns a workload into a function that runs it and gives the first average."""
+"""Each engine turns a workload into a function that runs it and gives one draw a replication."""
 
 import ctypes
 import functools
+import itertools
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 import numpy_baselines
 from ruppert_service.planning.preparation import Prepared
@@ -25,24 +28,35 @@ def best_of(runs, repeats=5):
     return [min(own) for own in seconds]
 
 
+def nanoseconds(name, runs, size):
+    """For one step of one replication, by engine, once their draws are found to agree."""
+    (_, ours), *others = ((engine, run()) for engine, run in runs.items())
+    for engine, draws in others:
+        if not stats.ks_2samp(ours, draws).pvalue > 1e-4:
+            sys.exit(f"{engine} and Ruppert do not simulate the same thing on {name}.")
+    return [seconds / size * 1e9 for seconds in best_of(runs.values(), 3)]
+
+
 def compiled(spec):
     prepared = Prepared(spec)
     batch = prepared.batch(list(spec.methods), prepared.models[0].points, None)
     return Kernel(batch, width_for(spec.replications))
 
 
-def bare_kernel(spec):
+def bare_kernel(spec, record="average"):
     kernel, horizons = compiled(spec), spec.horizons
+    before = itertools.takewhile(lambda r: r.name != record, kernel.batch.recursion.records)
+    row = sum(r.value.size for r in before)
 
     def run():
         simulation = Simulation(kernel, range(spec.replications), None)
-        return simulation.advance(horizons[-1], horizons)[-1, 0]
+        return simulation.advance(horizons[-1], horizons)[-1, row]
 
     return run
 
 
 def with_ruppert(workload, replications, steps):
-    return bare_kernel(workload.load(replications, steps))
+    return bare_kernel(workload.load(replications, steps), workload.record)
 
 
 def _arrays(workload, steps):
@@ -67,7 +81,7 @@ def with_jax(workload, replications, steps):
 
     family, arrays = getattr(jax_baselines, workload.family), _arrays(workload, steps)
     return lambda: (
-        np.asarray(jax_baselines.run(family, workload.size, replications, *arrays)) / steps
+        np.asarray(jax_baselines.run(family, workload.size, replications, *arrays))[0] / steps
     )
 
 

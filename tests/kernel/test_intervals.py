@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import ruppert
-from reference_stream import words
+from reference_stream import uniform, words
 from ruppert_workers.theory.critical import critical_value
 from support import (
     ROOT,
@@ -151,7 +151,7 @@ def test_the_bootstrap_equals_its_copies_run_offline(form):
 def bootstrap_weights(spec):
     """Exponentials from the stream that `docs/randomness.md` defines."""
     streams = [words(spec["seed"], "intervals.ci", [9], r) for r in range(4)]
-    uniforms = [[(next(own) % 2**52 + 0.5) / 2**52 for _ in range(9 * STEPS)] for own in streams]
+    uniforms = [[uniform(next(own)) for _ in range(9 * STEPS)] for own in streams]
     return -np.log(uniforms).reshape(4, STEPS, 9).swapaxes(0, 1)
 
 

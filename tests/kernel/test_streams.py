@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from reference_stream import words, xoshiro
+from reference_stream import normal, uniform, words, xoshiro
+from ruppert_workers.compiler import ziggurat
 from ruppert_workers.simulation import Simulation
 from support import kernel_for, regression_spec, scalar_spec, simulate
 
@@ -40,20 +41,36 @@ def test_the_reference_generator_gives_its_known_answers():
 
 def test_uniforms_are_the_documented_stream():
     found, stream = drawn({"u": "uniform()"}, 40, 300, seed=7)["u"], words(7, "samples.u", [], 37)
-    assert found[:, 37].tolist() == [(next(stream) % 2**52 + 0.5) / 2**52 for _ in range(300)]
+    assert found[:, 37].tolist() == [uniform(next(stream)) for _ in range(300)]
 
 
-def test_normals_are_box_muller_pairs_of_the_documented_stream():
-    found, stream = drawn({"z": "normal(size=3)"}, 9, 400)["z"], words(0, "samples.z", [3], 8)
-    expected = []
-    for first, second in ((next(stream), next(stream)) for _ in range(600)):
-        radius = np.sqrt(-2 * np.log((first % 2**52 + 0.5) / 2**52))
-        angle = np.pi / 2 * (second % 2**52 / 2**52)
-        expected += [
-            radius * np.sin(angle) * (-1) ** (first >> 63),
-            radius * np.cos(angle) * (-1) ** (second >> 63),
-        ]
-    np.testing.assert_allclose(found[:, 8].ravel(), expected, rtol=0, atol=4e-15)
+def test_normals_are_the_documented_ziggurat():
+    found, stream = drawn({"z": "normal(size=500)"}, 9, 400)["z"], words(0, "samples.z", [500], 8)
+    expected = [normal(next(stream)) for _ in range(200_000)]
+    assert max(expected) > 4.04
+    np.testing.assert_allclose(found[:, 8].ravel(), expected, rtol=1e-15)
+
+
+def test_the_ziggurats_layers_have_equal_areas_under_the_density():
+    widths, heights = ziggurat.table()
+    np.testing.assert_allclose(heights[1:], np.exp(-(widths[1:] ** 2) / 2), rtol=1e-14)
+    base = widths[1] * heights[1] + np.sqrt(2 * np.pi) * stats.norm.sf(widths[1])
+    np.testing.assert_allclose(widths[:-1] * np.diff(heights), base, rtol=1e-10)
+
+
+def test_normals_in_fine_bins_and_far_tails():
+    edges = [0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 3, 3.8, 4.0388, 4.3, 4.7, 5.2]
+    spec = scalar_spec(
+        parameters={"edges": edges},
+        samples={"x": "normal()"},
+        record={"beyond": "average(abs(x) > edges)"},
+        methods={"m": {"update": "theta = x"}},
+        replications=256,
+        horizons=[1e6],
+    )
+    counts = -np.diff([1, *simulate(spec)["m", "beyond"][0].mean(0), 0]) * 256e6
+    expected = -np.diff(2 * stats.norm.sf([0, *edges, np.inf])) * 256e6
+    assert stats.chisquare(counts, expected).pvalue > 1e-3
 
 
 CONTINUOUS = {

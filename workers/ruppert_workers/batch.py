@@ -15,6 +15,7 @@ from ruppert.language.evaluate import Array, Evaluator
 from ruppert.language.graph import Node, apply, find, make, rewrite, view, walk
 from ruppert.lowering.recursion import Recursion
 from ruppert_workers import sampling
+from ruppert_workers.compiler.ranges import without_idle_checks
 from ruppert_workers.streams import Call
 
 KERNEL_VERSION = 1
@@ -81,6 +82,7 @@ def resolve(
 
     Each point gives values to the parameters that `shared` does not know.
     """
+    recursion = without_idle_checks(recursion)
     recursion = recursion.mapped(rewrite(recursion.roots, _spell_out))
     recursion = recursion.mapped(rewrite(recursion.roots, _fuse))
 

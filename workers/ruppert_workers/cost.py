@@ -12,6 +12,7 @@ _NANOSECONDS = {
     "tanh": 0.22,
     "power": 2.0,
     "minus_log": 0.3,
+    "central_sin": 0.2,
     "sqrt": 0.24,
     "divide": 0.13,
     "noise": 0.4,

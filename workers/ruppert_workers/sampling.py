@@ -30,7 +30,7 @@ def expand(draw: Node) -> Node:
             (df,), pair = draw.args, noise(shape=(2, *draw.shape))
             u, v = (arrays.take(pair, number(k)) for k in (0, 1))
             radius = apply("sqrt", df * apply("expm1", 2 / df * _exponential(u)))
-            return radius * apply("cos", math.pi * v)
+            return radius * apply("central_sin", math.pi * (v - 0.5))
         case "bernoulli":
             return noise() < draw.args[0]
     (p,) = draw.args

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ruppert.language.evaluate import Array, failed_check
 from ruppert.language.graph import Node
 from ruppert_workers.batch import Batch
-from ruppert_workers.compiler import jit
+from ruppert_workers.compiler import jit, ziggurat
 from ruppert_workers.compiler.kernel import BUFFERS, write_kernel
 from ruppert_workers.compiler.layout import SCHEDULE_WORDS, SEGMENT, Arena, Layout, is_at_start
 from ruppert_workers.compiler.noise import GENERATOR_ROWS
@@ -83,6 +83,7 @@ class Simulation:
         self.buffers: dict[str, NDArray[Any]] = {
             "sizes": kernel.sizes,
             "constants": kernel.constants,
+            "ziggurat": ziggurat.table(),
             "state": self.state,
             "schedule": _aligned(layout.slots.total(batch.points), SCHEDULE_WORDS),
             "noise": _aligned(layout.pack, layout.noise_rows, width),
@@ -103,7 +104,7 @@ class Simulation:
             for k, stream in enumerate(layout.streams):
                 if stream.op == "noise":
                     words = generator_states(batch.seed, stream, replications)
-                    self._set_rows(k * GENERATOR_ROWS + np.arange(4), words.T)
+                    self._set_rows(k * GENERATOR_ROWS + np.arange(GENERATOR_ROWS), words.T)
             self._call("begin", np.array([[0, 1, -1]]), _aligned(0))
 
     def advance(self, stop: int, horizons: Sequence[int]) -> Array:

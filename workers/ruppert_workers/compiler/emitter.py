@@ -7,13 +7,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
-from ruppert.language.graph import Node, Shape, walk
+from ruppert.language.graph import Node, Shape, make, walk
 from ruppert_workers.compiler.elementary import at_most
 from ruppert_workers.compiler.fusion import LOOPING, guard_of
-from ruppert_workers.compiler.lanes import F64, I64, Address, Code, Lanes, fma, select
+from ruppert_workers.compiler.lanes import F64, I32, I64, Address, Code, Lanes, fma, select
 from ruppert_workers.compiler.operations import OPERATIONS, maximum
 
 Index: TypeAlias = tuple[Lanes, ...]
+"""A subscript is an integer if all lanes share it. Otherwise it is a whole float, since few CPUs
+can multiply vectors of long integers."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Rows:
         if position.width == 1:
             return (self.address + position * self.width).load(self.width)
         if self.width > 1:
-            position = position * self.width + position.code.lane_numbers(self.width)
-        return self.address.gather(position)
+            position = fma(position, self.width, _real(position.code.lane_numbers(self.width)))
+        return self.address.gather(position.cast("fptosi", I32))
 
     def write(self, position: Lanes, value: Lanes) -> None:
         (self.address + position * self.width).store(value.widen(self.width))
@@ -54,7 +56,7 @@ class Emitter:
     def __init__(self, frame: Frame, stored: Container[Node]) -> None:
         self.frame, self.code, self.stored = frame, frame.code, stored
         self._values: ChainMap[tuple[Node, Index], Lanes] = ChainMap()
-        self._memory: ChainMap[Node, Rows] = ChainMap()
+        self._memory: ChainMap[Node, Rows | Lanes] = ChainMap()
 
     @contextmanager
     def loop(self, start: Lanes | int, stop: Lanes) -> Iterator[Lanes]:
@@ -80,12 +82,18 @@ class Emitter:
         self._values, self._memory = outside
 
     def prepare(self, roots: Iterable[Node], only: Callable[[Node], bool] = lambda _: True) -> None:
-        """Compute the scalars and stored arrays under `roots`, ahead of any loop over elements."""
+        """Compute the scalars, addresses and stored arrays under `roots`, ahead of any loop."""
         for node in filter(only, walk(roots)):
+            if node.op == "take" and not node.args[1].shape:
+                self._subscript(node, ())
             if not node.shape and (node.args or node.op == "state"):
                 self.value(node, ())
-            elif node in self.stored and node not in self._memory:
+            elif node in self._memory:
+                continue
+            elif node in self.stored:
                 self._memory[node] = self._solve(node) if node.op == "solve" else self._store(node)
+            elif not node.args and node.op != "time":
+                self._memory[node] = self.frame.leaf(node)
 
     def write(self, pairs: Sequence[tuple[Rows, Node]]) -> None:
         """Write values to memory all at once: each is computed from what was there before."""
@@ -111,7 +119,9 @@ class Emitter:
     def _position(self, shape: Shape, index: Index) -> Lanes:
         position = index[0] if index else self.code.constant(0)
         for length, subscript in zip(shape[1:], index[1:], strict=True):
-            position = position * self.frame.length(length) + subscript
+            parts = (position, self.frame.length(length), subscript)
+            is_shared = position.width == subscript.width == 1
+            position = position * parts[1] + subscript if is_shared else fma(*map(_real, parts))
         return position
 
     def _store(self, node: Node) -> Rows:
@@ -130,9 +140,8 @@ class Emitter:
             inner = tuple(self.code.constant(0) if k is None else index[k] for k in node.attr)
             return self.value(node.args[0], inner)
         if node.op == "take":
-            array, positions = node.args
-            position = self._clamped(self.value(positions, index[: positions.ndim]), array.shape[0])
-            return self.value(array, (position, *index[positions.ndim :]))
+            array, used = node.args[0], node.args[1].ndim
+            return self.value(array, (self._subscript(node, index[:used]), *index[used:]))
         if node.op in LOOPING:
             return self._reduce(node, index)
         operands = [self.value(arg, index) for arg in node.args]
@@ -142,10 +151,15 @@ class Emitter:
             return operands[0]
         return OPERATIONS[node.op](*operands)
 
-    def _clamped(self, position: Lanes, length: int) -> Lanes:
-        """No value, NaN included, can make a read leave its array."""
-        last = (self.frame.length(length) - 1).cast("sitofp", F64)
-        return _whole(at_most(select(position > 0, position, 0), last))
+    def _subscript(self, take: Node, index: Index) -> Lanes:
+        """Clamped, so that no value, NaN included, can make a read leave its array."""
+        length = take.args[0].shape[0]
+        key = (make("subscript", take.args[1:], attr=length), index)
+        if key not in self._values:
+            position, last = self.value(take.args[1], index), _real(self.frame.length(length) - 1)
+            inside = at_most(select(position > 0, position, 0), last)
+            self._values[key] = _whole(inside) if inside.width == 1 else inside
+        return self._values[key]
 
     def _reduce(self, node: Node, index: Index) -> Lanes:
         def starting_at(number: float) -> Lanes:
@@ -164,7 +178,7 @@ class Emitter:
                 total.set(before + term if node.op == "sum" else maximum(before, term))
             if node.op == "argmax":
                 leads = before.equals(before) & ~(term <= before)
-                best.set(select(leads, k.cast("sitofp", F64), best.get()))
+                best.set(select(leads, _real(k), best.get()))
         return (best if node.op == "argmax" else total).get()
 
     def _solve(self, node: Node) -> Rows:
@@ -203,5 +217,8 @@ class Emitter:
 
 
 def _whole(value: Lanes) -> Lanes:
-    """The integer in a whole, non-negative float. Few CPUs have a vector instruction for it."""
-    return value.cast("fptosi", I64) if value.width == 1 else (value + 2.0**52).bits() & (2**52 - 1)
+    return value.cast("fptosi", I64)
+
+
+def _real(value: Lanes) -> Lanes:
+    return value if value.is_float else value.cast("sitofp", F64)

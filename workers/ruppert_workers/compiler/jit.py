@@ -15,6 +15,8 @@ import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
 
+from ruppert.version import __version__
+
 _LOADED_KERNELS = 128
 _compiling = threading.Lock()
 
@@ -61,7 +63,9 @@ def load(text: str) -> Library:
 
 @functools.lru_cache(maxsize=_LOADED_KERNELS)
 def _load(text: str) -> Library:
-    key = hashlib.sha256(repr((text, _cpu(), llvmlite.__version__)).encode()).hexdigest()
+    key = hashlib.sha256(
+        repr((text, _cpu(), llvmlite.__version__, __version__)).encode()
+    ).hexdigest()
     path = Path(os.environ.get("RUPPERT_CACHE") or platformdirs.user_cache_dir("ruppert")) / key
     # The cache only saves time: a damaged entry or a full disk means compiling again.
     with contextlib.suppress(OSError):
@@ -91,4 +95,9 @@ def compile_text(text: str) -> bytes:
     passes.add_loop_rotate_pass()
     passes.add_new_gvn_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return bytes(machine.emit_object(module))
+    # Source order already overlaps the registers of a wide vector, and LLVM's scheduler undoes it.
+    llvm.set_option("", "-enable-misched=false")
+    try:
+        return bytes(machine.emit_object(module))
+    finally:
+        llvm.set_option("", "-enable-misched=true")  # The option is shared with Numba.

@@ -25,7 +25,7 @@ from ruppert_workers.compiler.layout import SCHEDULE_WORDS, Arena, Layout, is_at
 
 BUFFERS = (
     *("sizes", "constants", "state", "schedule", "noise", "scratch"),
-    *("sources", "segments", "out", "status"),
+    *("ziggurat", "sources", "segments", "out", "status"),
 )
 """The arrays that `begin` and `advance` take, before the counts of replications and segments.
 A segment is three words: the steps done before it, those done after it, and its place in `out`
@@ -121,7 +121,9 @@ class _Function:
             out, size = self._noise(stream), self._size(stream)
             if self.keyed and stream.op == "noise":
                 generator = self._group_state() + k * noise.GENERATOR_ROWS * self.width
-                self.code.run(stream.attr.law, generator, out, steps * size, self.tile_start * size)
+                self.code.run(
+                    stream.attr.law, generator, out, self.buffers["ziggurat"], steps * size
+                )
             else:
                 # Lanes beyond the last replication repeat it.
                 lanes = self.group * self.width + self.code.lane_numbers(self.width)
@@ -175,7 +177,8 @@ class _Function:
 
     def length(self, value: int) -> Lanes:
         self.sizes.append(value)
-        return (self.buffers["sizes"] + (len(self.sizes) - 1)).load(1, I64)
+        with self.code.on_entry():  # So that addresses need not be worked out inside loops.
+            return (self.buffers["sizes"] + (len(self.sizes) - 1)).load(1, I64)
 
     def leaf(self, node: Node) -> Rows | Lanes:
         match node.op:

@@ -4,7 +4,7 @@ No operation here carries a fast-math flag, so results are the same on every CPU
 width. A value of width 1 is the same in all lanes, and widens when it meets a wider one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -82,8 +82,21 @@ class Lanes:
     def widen(self, width: int) -> "Lanes":
         if self.width == width:
             return self
-        first = ir.Constant(ir.VectorType(I32, width), [0] * width)
-        return Lanes(self.code, self.code.builder.shuffle_vector(self.value, self.value, first))
+        return self.shuffled(self, [0] * width)
+
+    def shuffled(self, other: "Lanes", places: Sequence[int]) -> "Lanes":
+        """Places count through these lanes, and then through the other's."""
+        order = ir.Constant(ir.VectorType(I32, len(places)), list(places))
+        return Lanes(self.code, self.code.builder.shuffle_vector(self.value, other.value, order))
+
+    def interleaved(self, other: "Lanes", start: int) -> "Lanes":
+        """Every second lane of each, in turn."""
+        return self.shuffled(
+            other, [k + j for k in range(start, self.width, 2) for j in (0, self.width)]
+        )
+
+    def lane(self, place: "Lanes") -> "Lanes":
+        return self.code.uniform(self.code.builder.extract_element(self.value, place.scalar))
 
     def cast(self, instruction: str, element: Any) -> "Lanes":
         convert = getattr(self.code.builder, instruction)
@@ -95,9 +108,21 @@ class Lanes:
     def from_bits(self) -> "Lanes":
         return self.cast("bitcast", F64)
 
-    def any(self) -> "Lanes":
+    def as_bits(self) -> "Lanes":
+        """Truth values as the bits of one integer."""
         packed = self.code.builder.bitcast(self.value, ir.VectorType(ir.IntType(self.width), 1))
-        return Lanes(self.code, packed).differs(0)
+        return Lanes(self.code, packed).cast("zext", I64)
+
+    def any(self) -> "Lanes":
+        return self.as_bits().differs(0)
+
+
+def join(parts: Sequence[Lanes]) -> Lanes:
+    """End to end. Their count is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    first, second = join(parts[: len(parts) // 2]), join(parts[len(parts) // 2 :])
+    return first.shuffled(second, range(2 * first.width))
 
 
 def unify(*values: Like) -> list[Lanes]:
@@ -160,13 +185,12 @@ class Address:
 
     def gather(self, words: Lanes) -> Lanes:
         """Each lane's float from its own offset."""
-        builder, width = self.code.builder, words.width
-        base = self.code.uniform(builder.ptrtoint(self.pointer, I64))
-        pointers = (base + (words << 3)).cast("inttoptr", POINTER)
-        every, zero = self.code.constant(1, BOOL, width), self.code.constant(0, F64, width)
+        code, width = self.code, words.width
+        pointers = code.builder.gep(self.pointer, [words.value], source_etype=F64)
+        pointers.type = ir.VectorType(POINTER, width)
+        every, zero = code.constant(1, BOOL, width), code.constant(0, F64, width)
         name, kind = f"llvm.masked.gather.v{width}f64.v{width}p0", zero.value.type
-        loaded = self.code.call(name, kind, pointers.value, I32(8), every.value, zero.value)
-        return Lanes(self.code, loaded)
+        return Lanes(code, code.call(name, kind, pointers, I32(8), every.value, zero.value))
 
 
 @dataclass(frozen=True)
@@ -225,6 +249,12 @@ class Code:
         self.call(name, ir.VoidType(), *values)
 
     @contextmanager
+    def on_entry(self) -> Iterator[None]:
+        here, self.builder = self.builder, self._entry
+        yield
+        self.builder = here
+
+    @contextmanager
     def when(self, condition: Lanes) -> Iterator[None]:
         body, after = self.function.append_basic_block(), self.function.append_basic_block()
         self.builder.cbranch(condition.scalar, body, after)
@@ -234,18 +264,26 @@ class Code:
         self.builder.position_at_end(after)
 
     @contextmanager
-    def loop(self, start: Like, stop: Lanes, step: Like = 1) -> Iterator[Lanes]:
-        counter = self.variable(unify(start, stop)[0])
+    def repeat(self, condition: Callable[[], Lanes]) -> Iterator[None]:
         test, body, after = (self.function.append_basic_block() for _ in range(3))
         self.builder.branch(test)
         self.builder.position_at_end(test)
-        index = counter.get()
-        self.builder.cbranch((index < stop).scalar, body, after)
+        self.builder.cbranch(condition().scalar, body, after)
         self.builder.position_at_end(body)
-        yield index
-        counter.set(index + step)
+        yield
         self.builder.branch(test)
         self.builder.position_at_end(after)
 
+    @contextmanager
+    def loop(self, start: Like, stop: Lanes, step: Like = 1) -> Iterator[Lanes]:
+        counter = self.variable(unify(start, stop)[0])
+        with self.repeat(lambda: counter.get() < stop):
+            yield (index := counter.get())
+            counter.set(index + step)
+
     def finish(self) -> None:
         self.builder.ret_void()
+
+    def finish_early(self) -> None:
+        self.finish()
+        self.builder.position_at_end(self.function.append_basic_block())

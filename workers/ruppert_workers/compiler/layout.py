@@ -10,7 +10,7 @@ from ruppert_workers.compiler.noise import GENERATOR_ROWS
 SEGMENT = 256
 """Steps whose schedule (step sizes, gains) is worked out at once, for all replications."""
 SCHEDULE_WORDS = SEGMENT + 8  # Not a power of two, so that slots fall in different cache sets.
-_CACHE_BYTES = 32 * 1024
+_CACHE_BYTES = 22 * 1024  # An L1 cache, less the ziggurat's table.
 _MOST_GROUPS, _LONGEST_TILE = 4, 16
 
 
@@ -58,11 +58,11 @@ class Layout:
         rows, drawn = self.states.total(points), sum(stream.size for stream in self.streams)
         room = _CACHE_BYTES // (8 * width)
         self.pack = min(max(room // (rows + 8 * drawn), 1), _MOST_GROUPS)
-        self.tile = min(max((room // self.pack - rows) // max(2 * drawn, 1) * 2, 2), _LONGEST_TILE)
+        self.tile = min(max((room // self.pack - rows) // max(drawn, 1), 1), _LONGEST_TILE)
         self.noise_offsets, self.noise_rows = {}, 0
         for stream in self.streams:
             self.noise_offsets[stream] = self.noise_rows
-            self.noise_rows += self.tile * stream.size + 1
+            self.noise_rows += self.tile * stream.size
 
     def span(self, arena: Arena, node: Node, point: int) -> slice:
         start = arena.offsets[node]

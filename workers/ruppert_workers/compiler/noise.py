@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from ruppert_workers.compiler.elementary import minus_log
-from ruppert_workers.compiler.lanes import I64, Address, Code, Lanes, fma, intrinsic
-from ruppert_workers.compiler.series import polynomial
+from ruppert_workers.compiler import jit, ziggurat
+from ruppert_workers.compiler.lanes import I64, Address, Code, Lanes, intrinsic
 
-GENERATOR_ROWS = 5
-"""Four words of generator state, and the second normal of a pair that is not yet used."""
+GENERATOR_ROWS = 4
 
 
 class _Xoshiro:
     """xoshiro256++ 1.0, by Blackman and Vigna, in every lane at once."""
 
-    def __init__(self, rows: Address, width: int) -> None:
-        self.rows = [rows + k * width for k in range(4)]
-        self.state = [rows.code.variable(row.load(width, I64)) for row in self.rows]
+    def __init__(self, rows: Address, width: int, lanes: int) -> None:
+        self.rows = [rows + k * width for k in range(GENERATOR_ROWS)]
+        self.state = [rows.code.variable(row.load(lanes, I64)) for row in self.rows]
 
     def next(self) -> Lanes:
         a, b, c, d = (word.get() for word in self.state)
@@ -33,54 +31,19 @@ def _rotate(word: Lanes, bits: int) -> Lanes:
     return intrinsic("fshl", word, word, bits)
 
 
-def _one_to_two(word: Lanes) -> Lanes:
-    return ((word & (2**52 - 1)) | (1023 << 52)).from_bits()
-
-
-def _uniform(word: Lanes) -> Lanes:
-    """(k + 1/2) / 2^52, for the word's low 52 bits k: never 0 or 1."""
-    return _one_to_two(word) - (1 - 2.0**-53)
-
-
-def _normal_pair(first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
-    """Box and Muller's pair, for an angle in one quadrant and two random signs.
-
-    With r within pi/4 of zero, cos r + sin r and cos r - sin r are sqrt(2) times the sine and
-    cosine of r + pi/4. So there is no range reduction, no branch and no table.
-    """
-    radius = intrinsic("sqrt", minus_log(_uniform(first)))
-    quarters = _one_to_two(second) - 1.5
-    square = quarters * quarters
-    odd = (radius * quarters) * polynomial("quarter_sin", square)
-    cosine = polynomial("quarter_cos", square)
-
-    def signed(value: Lanes, word: Lanes) -> Lanes:
-        return (value.bits() ^ (word & -(2**63))).from_bits()
-
-    return signed(fma(radius, cosine, odd), first), signed(fma(radius, cosine, -odd), second)
-
-
 def write_filler(module: Any, law: str, width: int) -> None:
-    """Define the function `law`(generator, out, rows wanted, rows drawn before).
-
-    It may write one row more than is wanted.
-    """
-    code = Code(module, law, "ppii")
-    (rows, out), (count, drawn) = code.addresses, code.numbers
-    generator = _Xoshiro(rows, width)
-    if law == "uniform":
+    """Define the function `law`(generator, out, the ziggurat's table, rows wanted)."""
+    code = Code(module, law, "pppi")
+    (rows, out, table), (count,) = code.addresses, code.numbers
+    at_once = min(width, jit.best_width() // 2)  # With more, the state would leave the registers.
+    with code.loop(0, code.constant(width), at_once) as first:
+        generator = _Xoshiro(rows + first, width, at_once)
         with code.loop(0, count) as k:
-            (out + k * width).store(_uniform(generator.next()))
-    else:
-        spare = rows + 4 * width
-        out.store(spare.load(width))
-        with code.loop(drawn & 1, count, 2) as k:
-            x, y = _normal_pair(generator.next(), generator.next())
-            (out + k * width).store(x)
-            (out + (k + 1) * width).store(y)
-        with code.when(((drawn + count) & 1).equals(1)):
-            spare.store((out + count * width).load(width))
-    generator.save()
+            word = generator.next()
+            (out + (k * width + first)).store(ziggurat.uniform(word) if law == "uniform" else word)
+        generator.save()
+    if law == "normal":
+        ziggurat.to_normals(out, count * width, table)
     code.finish()
 
 

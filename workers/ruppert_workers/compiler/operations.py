@@ -39,6 +39,7 @@ OPERATIONS: dict[str, Callable[..., Lanes]] = {
     **TRANSCENDENTAL,
     **{name: functools.partial(intrinsic, name) for name in ("sqrt", "floor", "ceil")},
     "minus_log": elementary.minus_log,
+    "central_sin": trigonometry.central_sin,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

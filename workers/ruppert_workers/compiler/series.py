@@ -8,7 +8,6 @@ from math import factorial
 from ruppert_workers.compiler.lanes import Lanes, fma
 
 _TAYLOR_TERMS = 15
-_HALF_PI = Fraction("1.57079632679489661923")
 
 
 def _economised(taylor: Sequence[Fraction], low: str, high: str, terms: int) -> tuple[float, ...]:
@@ -33,11 +32,6 @@ def _tanh(k: int) -> Fraction:
     return -products / Fraction(2 * k + 1) if k else Fraction(1)
 
 
-def _wave(power: int, scale: Fraction = Fraction(1)) -> Fraction:
-    """The coefficient of x^power in cos(scale x) + sin(scale x)."""
-    return scale**power * Fraction((-1) ** (power // 2), factorial(power))
-
-
 # Each has its k-th Taylor coefficient, the interval of its argument, and the terms to keep.
 _SERIES: dict[str, tuple[Callable[[int], Fraction], str, str, int]] = {
     # (e^r - 1 - r) / r^2, for |r| <= log(2) / 2
@@ -46,12 +40,8 @@ _SERIES: dict[str, tuple[Callable[[int], Fraction], str, str, int]] = {
     "atanh": (lambda k: Fraction(2, 2 * k + 1), "0", "0.02944", 8),
     "log": (lambda k: Fraction(2, 2 * k + 3), "0", "0.02944", 7),
     "log_tail": (lambda k: Fraction(2, 2 * k + 5), "0", "0.02944", 8),
-    # In r^2, for |r| <= pi / 4: (sin(r) - r) / r^3 and (cos(r) - 1) / r^2
-    "sin": (lambda k: _wave(2 * k + 3), "0", "0.62", 6),
-    "cos": (lambda k: _wave(2 * k + 2), "0", "0.62", 7),
-    # In q^2, for |q| <= 1/2: sin(q pi / 2) / q and cos(q pi / 2)
-    "quarter_sin": (lambda k: _wave(2 * k + 1, _HALF_PI), "0", "0.25", 7),
-    "quarter_cos": (lambda k: _wave(2 * k, _HALF_PI), "0", "0.25", 7),
+    # In r^2, for |r| <= pi / 2: (sin(r) - r) / r^3
+    "sin": (lambda k: Fraction((-1) ** (k + 1), factorial(2 * k + 3)), "0", "2.468", 8),
     # In x^2, for |x| <= 1/4: (tanh(x) - x) / x^3
     "tanh": (lambda k: _tanh(k + 1), "0", "0.0625", 7),
 }

@@ -9,7 +9,7 @@ from ruppert_workers.compiler.elementary import ROUNDER
 from ruppert_workers.compiler.lanes import F64, I64, Code, Lanes, fma, piecewise, select
 from ruppert_workers.compiler.series import polynomial
 
-_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+_PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)
 _FRACTION_BITS = 1280
 _TWO_OVER_PI = int(
     "a2f9836e4e441529fc2757d1f534ddc0db6295993c439041fe5163abdebbc561b7246e3a424dd2e0"
@@ -23,28 +23,37 @@ _WINDOW = 192
 
 
 def sin(x: Lanes) -> Lanes:
-    odd = (_shifted_sine(abs(x), 0).bits() ^ (x.bits() & -(2**63))).from_bits()
-    return select(x.equals(0), x, odd)
+    return _negated_by(_shifted_sine(abs(x), 0), x.bits() & -(2**63))
 
 
 def cos(x: Lanes) -> Lanes:
     return _shifted_sine(abs(x), 1)
 
 
+def central_sin(r: Lanes) -> Lanes:
+    """For r within pi / 2 of zero."""
+    square = r * r
+    return fma(r * square, polynomial("sin", square), r)
+
+
+def _negated_by(value: Lanes, sign: Lanes) -> Lanes:
+    return (value.bits() ^ sign).from_bits()
+
+
 def _shifted_sine(x: Lanes, quarters: int) -> Lanes:
     """sin(x + quarters * pi / 2) for x >= 0."""
 
     def moderate() -> Lanes:
-        rounded = fma(x, 2 / math.pi, ROUNDER)
-        r = x
-        for part in _HALF_PI:
-            r = fma(rounded - ROUNDER, -part, r)
-        return _in_quadrant(r, rounded.bits() + quarters)
+        rounded = fma(x, 1 / math.pi, 0.5) + ROUNDER if quarters else fma(x, 1 / math.pi, ROUNDER)
+        r, turns = x, rounded - ROUNDER - 0.5 if quarters else rounded - ROUNDER
+        for part in _PI:
+            r = fma(turns, -part, r)
+        return _negated_by(central_sin(r), rounded.bits() << 63)
 
     def huge() -> Lanes:
         code, result = x.code, x.code.variable(x)
         with code.loop(0, code.constant(x.width)) as lane:
-            one = code.builder.extract_element(x.value, lane.scalar)
+            one = x.lane(lane).scalar
             value = code.builder.call(_huge_sine(code.function.module), [one, I64(quarters)])
             updated = code.builder.insert_element(result.get().value, value, lane.scalar)
             result.set(Lanes(code, updated))
@@ -52,13 +61,6 @@ def _shifted_sine(x: Lanes, quarters: int) -> Lanes:
 
     # Infinities and NaN give NaN on the quick path, so a diverged path slows nothing down.
     return piecewise(~((x > _MODERATE) & (x < math.inf)), moderate, huge)
-
-
-def _in_quadrant(r: Lanes, quadrant: Lanes) -> Lanes:
-    square = r * r
-    sine = fma(r * square, polynomial("sin", square), r)
-    value = select((quadrant & 1).equals(0), sine, fma(square, polynomial("cos", square), 1))
-    return (value.bits() ^ ((quadrant & 2) << 62)).from_bits()
 
 
 def _huge_sine(module: Any) -> Any:
@@ -73,15 +75,17 @@ def _huge_sine(module: Any) -> Any:
     mantissa, exponent = (bits & (2**52 - 1)) | 2**52, (bits >> 52) - 1075
     shift = (_FRACTION_BITS - (_WINDOW - 2) - exponent).cast("zext", long)
     digits = (code.constant(_TWO_OVER_PI, long) >> shift).cast("trunc", window)
-    # x / (pi / 2) modulo 4, with the point after its second bit.
-    turns = digits * mantissa.cast("zext", window)
-    quadrant = ((turns + 2 ** (_WINDOW - 3)) >> (_WINDOW - 2)).cast("trunc", I64)
-    negative = (turns << 2) < 0
-    fraction = select(negative, -(turns << 2), turns << 2)
+    # x / (pi / 2) + quarters, modulo 4, with the point after its second bit.
+    turns = digits * mantissa.cast("zext", window) + (
+        quarters.cast("zext", window) << (_WINDOW - 2)
+    )
+    half_turns = ((turns + 2 ** (_WINDOW - 2)) >> (_WINDOW - 1)).cast("trunc", I64)
+    negative = (turns << 1) < 0
+    fraction = select(negative, -(turns << 1), turns << 1)
     r = x.like(0)
     for low_bit in (48, 96, 144):
         piece = ((fraction >> low_bit).cast("trunc", I64) & (2**48 - 1)).cast("sitofp", F64)
         r = fma(piece, 2.0 ** (low_bit - _WINDOW), r)
-    r = fma(r, _HALF_PI[0], r * _HALF_PI[1])
-    code.builder.ret(_in_quadrant(select(negative, -r, r), quadrant + quarters).scalar)
+    r = fma(r, _PI[0], r * _PI[1])
+    code.builder.ret(_negated_by(central_sin(select(negative, -r, r)), half_turns << 63).scalar)
     return code.function
