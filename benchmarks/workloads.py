@@ -69,7 +69,7 @@ def temporal_difference():
         "start": "zeros(4)",
         "step": "0.5 * t^-0.6",
     }
-    setting = np.concatenate([alias_tables(moves).ravel(), reward, features.T.ravel()])
+    setting = np.concatenate([*alias_tables(moves).reshape(-1, 2).T, reward, *features.T])
     return Workload(spec, "td", 4, lambda t: setting, lambda t: 0.5 * t**-0.6)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ruppert.language import arrays
 from ruppert.language.distributions import is_row
 from ruppert.language.evaluate import Array
-from ruppert.language.graph import Node, Shape, apply, broadcast, make, number
+from ruppert.language.graph import Node, Shape, apply, make, number
 
 
 def expand(draw: Node) -> Node:
@@ -37,10 +37,11 @@ def expand(draw: Node) -> Node:
     if not _table(p).is_constant:
         # The first of k exponential clocks to ring, each at the rate of its probability.
         return arrays.argmax(p / _exponential(noise(shape=(*draw.shape, p.shape[-1]))), -1)
-    # Walker's alias method: two look-ups, however many categories there are.
+    # Walker's alias method: one look-up, however many categories there are.
     scaled = noise() * p.shape[-1]
     column = apply("floor", scaled)
-    keep, other = (_entry(_alias_rows(p, part), column) for part in (0, 1))
+    pair = _entry(_alias_rows(p), column)
+    keep, other = (arrays.take(pair, number(part), column.ndim) for part in (0, 1))
     return arrays.where(scaled - column < keep, column, other)
 
 
@@ -52,23 +53,23 @@ def _table(p: Node) -> Node:
     return _table(p.args[0]) if is_row(p) else p
 
 
-def _alias_rows(p: Node, part: int) -> Node:
+def _alias_rows(p: Node) -> Node:
     if is_row(p):
-        return arrays.take(_alias_rows(p.args[0], part), p.args[1])
-    return arrays.take(make("alias", [p], (2, *p.shape)), number(part))
+        return arrays.take(_alias_rows(p.args[0]), p.args[1])
+    return make("alias", [p], (*p.shape, 2))
 
 
 def _entry(rows: Node, column: Node) -> Node:
-    if rows.ndim == 1:
+    if rows.ndim == 2:
         return arrays.take(rows, column)
-    chosen = arrays.equal(arrays.arange(rows.shape[-1]), arrays.insert_axis(column, column.ndim))
-    return arrays.reduce("sum", arrays.where(chosen, broadcast(rows, chosen.shape), 0), -1)
+    chosen = arrays.equal(arrays.arange(rows.shape[-2]), arrays.insert_axis(column, column.ndim))
+    return arrays.reduce("sum", arrays.where(arrays.insert_axis(chosen, chosen.ndim), rows, 0), -2)
 
 
 def alias_tables(p: Array) -> Array:
     """For each column, the chance of keeping it and the category to take otherwise (Vose, 1991)."""
     count = p.shape[-1]
-    tables = np.empty((2, p.size // count, count))
+    tables = np.empty((p.size // count, count, 2))
     for k, row in enumerate(p.reshape(-1, count)):
         weights: list[float] = (row * (count / math.fsum(row))).tolist()
         keep, other = [1.0] * count, list(range(count))
@@ -80,5 +81,5 @@ def alias_tables(p: Array) -> Array:
             weights[donor] = (weights[donor] + weights[j]) - 1
             if weights[donor] < 1:
                 small.append(large.pop())
-        tables[:, k] = keep, other
-    return tables.reshape(2, *p.shape)
+        tables[k] = np.column_stack([keep, other])
+    return tables.reshape(*p.shape, 2)

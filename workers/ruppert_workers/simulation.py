@@ -42,7 +42,9 @@ class Kernel:
         self.source = write_kernel(layout, keyed=batch.numpy_calls is None)
         self.library = jit.load(self.source.text)
         self.sizes = np.array(self.source.sizes, dtype=np.int64)
-        self.constants = np.empty(layout.constants.total(batch.points))
+        self.constants = np.zeros(
+            layout.constants.total(batch.points) + 1
+        )  # Rows are read in pairs.
         for leaf in layout.constants.offsets:
             for point, value in enumerate(batch.constants[leaf.attr[0]]):
                 self.constants[layout.span(layout.constants, leaf, point)] = value.ravel()

@@ -9,13 +9,16 @@ from typing import Protocol, TypeAlias
 
 from ruppert.language.graph import Node, Shape, make, walk
 from ruppert_workers.compiler.elementary import at_most
-from ruppert_workers.compiler.fusion import LOOPING, guard_of
+from ruppert_workers.compiler.fusion import LOOPING, guard_of, is_table_row
 from ruppert_workers.compiler.lanes import F64, I32, I64, Address, Code, Lanes, fma, select
 from ruppert_workers.compiler.operations import OPERATIONS, maximum
 
 Index: TypeAlias = tuple[Lanes, ...]
 """A subscript is an integer if all lanes share it. Otherwise it is a whole float, since few CPUs
 can multiply vectors of long integers."""
+
+
+_LANES_COPIED = 8
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,25 @@ class Emitter:
             position = position * parts[1] + subscript if is_shared else fma(*map(_real, parts))
         return position
 
+    def _copy_row(self, node: Node) -> Rows:
+        """Two elements at a time, so it may read and write one past the end."""
+        table, index = node, tuple(self.code.constant(0) for _ in node.shape)
+        while table.args:
+            table, index = table.args[0], (self._subscript(table, ()), *index)
+        source, rows = self._memory[table], self.frame.scratch(node.size + 1)
+        assert isinstance(source, Rows)
+        starts = _real(self._position(table.shape, index)).widen(rows.width).cast("fptosi", I32)
+        for first in range(0, rows.width, _LANES_COPIED):
+            lanes = (starts.lane(self.code.constant(first + k)) for k in range(_LANES_COPIED))
+            offsets = [lane.cast("zext", I64) for lane in lanes]
+            with self.code.loop(0, self.frame.length(node.size), 2) as j:
+                for k, values in enumerate((source.address + j).pairs(offsets)):
+                    (rows.address + ((j + k) * rows.width + first)).store(values)
+        return rows
+
     def _store(self, node: Node) -> Rows:
+        if is_table_row(node):
+            return self._copy_row(node)
         rows = self.frame.scratch(node.size)
         with self._each(node.shape) as index:
             rows.write(self._position(node.shape, index), self.value(node, index))

@@ -9,6 +9,9 @@ from ruppert.language.graph import Node, walk
 LOOPING = frozenset({"sum", "dot", "max", "argmax", "solve"})
 
 
+_BY_LANE = {"state", "noise", "supplied"}
+
+
 class _Reader(NamedTuple):
     """One way that a loop reaches an array's elements."""
 
@@ -24,6 +27,14 @@ def guard_of(pairs: Sequence[tuple[Node, Node]]) -> Node | None:
     return None if condition is None or condition.shape else condition
 
 
+def is_table_row(node: Node) -> bool:
+    """Whether each lane picks its own run of neighbouring constants, as in X[i]."""
+    table = node
+    while table.op == "take" and not table.args[1].shape:
+        table = table.args[0]
+    return table.op == "constant" and bool(node.shape and node.sources & _BY_LANE)
+
+
 def stored_arrays(
     writes: Iterable[Sequence[Node]], per_point: Container[Node], *, in_place: bool
 ) -> set[Node]:
@@ -32,8 +43,10 @@ def stored_arrays(
     for k, values in enumerate(writes):
         for value in values:
             readers[value].add(_Reader((k, value.shape), overwrites_state=in_place))
-    stored: set[Node] = set()
-    for node in reversed(list(walk(readers))):
+    nodes = list(walk(readers))
+    read_whole = (a for n in nodes if n.op != "take" or n.args[1].is_constant for a in n.args)
+    stored = set(filter(is_table_row, read_whole))
+    for node in reversed(nodes):
         own = readers[node]
         is_indexing = node.op in ("view", "take")
         spreads = node.op == "view" and node.size > node.args[0].size

@@ -89,12 +89,6 @@ class Lanes:
         order = ir.Constant(ir.VectorType(I32, len(places)), list(places))
         return Lanes(self.code, self.code.builder.shuffle_vector(self.value, other.value, order))
 
-    def interleaved(self, other: "Lanes", start: int) -> "Lanes":
-        """Every second lane of each, in turn."""
-        return self.shuffled(
-            other, [k + j for k in range(start, self.width, 2) for j in (0, self.width)]
-        )
-
     def lane(self, place: "Lanes") -> "Lanes":
         return self.code.uniform(self.code.builder.extract_element(self.value, place.scalar))
 
@@ -182,6 +176,12 @@ class Address:
 
     def follow(self) -> "Address":
         return Address(self.code, self.code.builder.load(self.pointer, typ=POINTER, align=8))
+
+    def pairs(self, offsets: Sequence[Lanes]) -> tuple[Lanes, Lanes]:
+        """Two neighbouring floats for each lane, as two vectors. It beats two gathers by far."""
+        even, odd = (join([(self + offset).load(2) for offset in offsets[k::2]]) for k in (0, 1))
+        places = [k + j for k in range(0, even.width, 2) for j in (0, even.width)]
+        return even.shuffled(odd, places), even.shuffled(odd, [k + 1 for k in places])
 
     def gather(self, words: Lanes) -> Lanes:
         """Each lane's float from its own offset."""

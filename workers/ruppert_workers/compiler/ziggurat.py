@@ -20,7 +20,6 @@ from ruppert_workers.compiler.lanes import (
     Lanes,
     fma,
     intrinsic,
-    join,
 )
 
 LAYERS = 1024
@@ -61,10 +60,8 @@ def to_normals(words: Address, count: Lanes, widths: Address) -> None:
     code = words.code
     with code.loop(0, count, _AT_ONCE) as first:
         here = words + first
-        # A layer's width lies beside the next one's, and plain loads beat a gather.
         layers = [(here + k).load(1, I64) & (LAYERS - 1) for k in range(_AT_ONCE)]
-        even, odd = (join([(widths + layer).load(2) for layer in layers[k::2]]) for k in (0, 1))
-        outer, inner = (even.interleaved(odd, k) for k in (0, 1))
+        outer, inner = widths.pairs(layers)
         word = here.load(_AT_ONCE, I64)
         here.store(x := _signed(word) * outer)
         missed = code.variable((abs(x) >= inner).as_bits())
