@@ -3,26 +3,56 @@
 python benchmarks/scaling.py
 """
 
-import time
+import math
+import tracemalloc
 
+import jax
 import numpy as np
 
 import ruppert
-from engines import bare_kernel, best_of, compiled
+from engines import bare_kernel, best_of, compiled, with_jax
+from ruppert_service.planning.preparation import Prepared
 from ruppert_workers.compiler import jit
-from workloads import WORKLOADS, linear
+from ruppert_workers.compiler.kernel import write_kernel
+from ruppert_workers.theory import cells
+from workloads import WITH_INTERVALS, WORKLOADS, linear
 
 
 def ratio(title, slow, fast, divided_by=1.0):
-    first, second = best_of([slow, fast])
+    first, second = best_of([slow, fast], 3)
     print(f"{title}: {first / second / divided_by:.2f}", flush=True)
 
 
 def compile_time(spec):
     def run():
-        jit.compile_text(compiled(spec).source.text)
+        jit.compile_text(write_kernel(compiled(spec).layout, keyed=True).text)
 
     return run
+
+
+def jax_compile_time(workload):
+    def run():
+        jax.clear_caches()
+        with_jax(workload, 64, 10)()
+
+    return run
+
+
+def theory(spec):
+    def run():
+        prepared = Prepared(spec)
+        batch = prepared.batch(list(spec.methods), prepared.models[0].points, None)
+        cells.compute(batch, spec.horizons, 0, seconds=math.inf)
+
+    return run
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def resampling(rows):
@@ -53,9 +83,25 @@ def main():
     ratio("An update of one's own over the built-in", bare_kernel(by_hand), bare_kernel(built_in))
     for rows in (10_000, 1_000_000):
         ratio(f"Resampling {rows:,} rows over 100", resampling(rows), resampling(100))
-    began = time.perf_counter()
-    compile_time(WORKLOADS["pr-histograms"].load(64, 10))()
-    print(f"Seconds to lower and compile pr-histograms: {time.perf_counter() - began:.2f}")
+    with_intervals = bare_kernel(WITH_INTERVALS.load(1024, 2000))
+    ratio(
+        "linear-20 with random scaling and batch means over without",
+        with_intervals,
+        bare_kernel(small),
+    )
+    for name in ("pr-histograms", "gain-sweep", "attainment", "linear-20"):
+        plain = WORKLOADS[name].load(1024, 4000)
+        twinned = ruppert.load(plain, control_variates=True)
+        ratio(f"{name} with twins over without", bare_kernel(twinned), bare_kernel(plain))
+    for name in ("pr-histograms", "gain-sweep", "attainment"):
+        whole = ruppert.load(name)
+        part = bare_kernel(ruppert.load(name, replications=256))
+        ratio(f"{name}, theory over kernel", theory(whole), part, whole.replications / 256)
+    peaks = [peak_bytes(theory(ruppert.load("pr-histograms", horizons=h))) for h in (1e7, 1e5)]
+    print(f"Theory's peak memory, T = 1e7 over 1e5: {peaks[0] / peaks[1]:.2f}")
+    for name in ("pr-histograms", "logistic-20", "td0"):
+        ours = compile_time(WORKLOADS[name].load(64, 10))
+        ratio(f"{name}, compile time over JAX's", ours, jax_compile_time(WORKLOADS[name]))
 
 
 if __name__ == "__main__":

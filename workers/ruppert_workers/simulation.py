@@ -1,5 +1,6 @@
 """Run a batch's compiled kernel over a block of replications."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from ruppert.language.evaluate import Array, failed_check
 from ruppert.language.graph import Node
+from ruppert.lowering.recursion import Recursion
 from ruppert_workers.batch import Batch
 from ruppert_workers.compiler import jit, ziggurat
-from ruppert_workers.compiler.kernel import BUFFERS, write_kernel
+from ruppert_workers.compiler.kernel import BUFFERS, Source, write_kernel
 from ruppert_workers.compiler.layout import SCHEDULE_WORDS, SEGMENT, Arena, Layout, is_at_start
 from ruppert_workers.compiler.noise import GENERATOR_ROWS
 from ruppert_workers.streams import NumpyStream, generator_states
@@ -33,13 +35,21 @@ def _aligned(*shape: int) -> Array:
     return room[start : start + words].reshape(shape)
 
 
+@functools.lru_cache(maxsize=32)
+def _written(recursion: Recursion, points: int, width: int, keyed: bool) -> tuple[Layout, Source]:
+    layout = Layout(recursion, points, width)
+    return layout, write_kernel(layout, keyed=keyed)
+
+
 class Kernel:
     """A batch, compiled. Any number of threads may use it at once."""
 
     def __init__(self, batch: Batch, width: int) -> None:
         self.batch = batch
-        self.layout = layout = Layout(batch.recursion, batch.points, width)
-        self.source = write_kernel(layout, keyed=batch.numpy_calls is None)
+        self.layout, self.source = _written(
+            batch.recursion, batch.points, width, batch.numpy_calls is None
+        )
+        layout = self.layout
         self.library = jit.load(self.source.text)
         self.sizes = np.array(self.source.sizes, dtype=np.int64)
         self.constants = np.zeros(

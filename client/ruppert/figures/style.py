@@ -37,7 +37,6 @@ SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.title_fontsize": 8.5,
     "legend.columnspacing": 1.2,
-    "axes.formatter.use_mathtext": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.7,

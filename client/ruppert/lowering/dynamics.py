@@ -1,6 +1,7 @@
 """How one method's state moves: by SGD, by SGD on tracked samples, or by its own assignments."""
 
 import dataclasses
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,9 +26,14 @@ class Dynamics:
     options: dict[str, Node] = dataclasses.field(default_factory=dict)
     """A built-in's."""
 
-    def renamed(self, field: str) -> "Dynamics":
-        """The same moves, on state of their own."""
-        states = {u.state: state(field, name, u.state.shape) for name, u in self.updates.items()}
+    def renamed(self, field: str, shared: Container[Update] = ()) -> "Dynamics":
+        """The same moves, on state of their own. Only the `shared` updates are computed once."""
+        states = {
+            u.state: u.state
+            if u in shared and name != "theta"
+            else state(field, name, u.state.shape)
+            for name, u in self.updates.items()
+        }
         return Dynamics(
             {
                 name: Update(states[u.state], u.start, substitute(u.next, states))

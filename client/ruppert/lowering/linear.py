@@ -53,16 +53,20 @@ def twin_of(reader: Reader, under: Callable[[Problem], dynamics.Dynamics]) -> Re
     problem = reader.problem
     if problem.optimum is None:
         return None
+    field, moves = f"{reader.field}.twin", reader.moves
     if problem.gradient is not None:
         theta = problem.theta
-        at_optimum = substitute(problem.gradient, {theta: problem.optimum})
         pull = parameter(HESSIAN, theta.shape * 2) * (theta - problem.optimum)
         for _ in theta.shape:
             pull = arrays.reduce("sum", pull, -1)
-        noise = make("sample", [at_optimum], theta.shape, "noise at the optimum")
-        problem = replace(problem, gradient=pull + noise)
-    field = f"{reader.field}.twin"
-    moves = under(problem).renamed(field)
+        noise = substitute(problem.gradient, {theta: problem.optimum})
+        if sum(update.state.size for update in moves.updates.values()) > 2 * theta.size:
+            # A gain then tracks this one value, and not each of its terms.
+            noise = make("sample", [noise], theta.shape, "noise at the optimum")
+        moves = under(replace(problem, gradient=pull + noise))
+    own = reader.moves.updates.values()
+    is_closed = (u for u in moves.updates.values() if find([u.next], "state") == [u.state])
+    moves = moves.renamed(field, shared=[update for update in is_closed if update in own])
     updates = moves.updates.values()
     if not is_affine_in_state([u.next for u in updates], {u.state for u in updates}):
         return None

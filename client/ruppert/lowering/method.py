@@ -104,7 +104,7 @@ def lower_method(spec: Spec, name: str, problem: Problem) -> LoweredMethod:
     if twin:
         values[linear.TWIN] = twin.scaled_average
         outlines.append(linear.outline(name, twin, {linear.TWIN: twin.scaled_average}))
-        stages[-1] += twin.updates
+        stages[-1] = tuple(dict.fromkeys(stages[-1] + twin.updates))
     kind = method.use or ("update" if method.update else "gain" if gain else "sgd")
     if kind == "update" and step and problem.gradient is not None:
         plain = dynamics.descent(field, problem, start, step.value, None)

@@ -1,5 +1,6 @@
 """The finite-horizon theory of a batch's cells, in the form that the block store keeps."""
 
+import functools
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ruppert_workers.theory.finite_horizon import BUDGET, FiniteHorizon
 from ruppert_workers.theory.laws import Unavailable
 
 _WITH_COVARIANCE = "scaled_average"
+_theory_of = functools.lru_cache(maxsize=16)(FiniteHorizon)
 
 
 class CellMoments(NamedTuple):
@@ -31,7 +33,7 @@ class CellMoments(NamedTuple):
 def compute(batch: Batch, horizons: Sequence[int], first: int, seconds: float) -> list[CellMoments]:
     """Each outline at each point, from the `first` such pair, until the time is up."""
     deadline, found = time.perf_counter() + seconds, list[CellMoments]()
-    theories = [FiniteHorizon(outline) for outline in batch.outlines]
+    theories = [_theory_of(outline) for outline in batch.outlines]
     for number in range(first, len(batch.outlines) * batch.points):
         k, point = divmod(number, batch.points)
         records, arrays, error = theories[k].records, {}, 0.0

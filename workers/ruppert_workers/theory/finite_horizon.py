@@ -49,7 +49,7 @@ class _System:
 
 
 class FiniteHorizon:
-    """One outline. What does not depend on a sweep's point is worked out once."""
+    """One outline. Threads may share it, and what repeats is worked out once."""
 
     def __init__(self, outline: Recursion) -> None:
         self.moves, self.chains = outline.stages
@@ -77,9 +77,9 @@ class FiniteHorizon:
             constants(c).tobytes()
             for c in find(inputs + [c.next for c in chain.chains], "constant")
         ]
-        if self._last is None or self._last[0] != key or step.frozen:
-            self._last = key, self._system(step, updates, chain, constants)
-        system = self._last[1]
+        if (last := self._last) is None or last[0] != key or step.frozen:
+            last = self._last = key, self._system(step, updates, chain, constants)
+        system = last[1]
         cost = len(system.operator.coefficients)
         if not (horizons := [horizon for horizon in horizons if horizon * cost <= BUDGET]):
             raise Unavailable(
