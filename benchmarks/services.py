@@ -96,16 +96,18 @@ def cost_of_a_task():
 
 
 def tenfold():
-    sizes = {"as it is": {}, "replications": {"replications": 1e5}, "horizon": {"horizons": 2e6}}
+    sizes = {
+        "as it is": {},
+        "10x replications": {"replications": 1e5},
+        "10x horizon": {"horizons": 2e6},
+    }
     for name, size in sizes.items():
         with deployment(workers=2) as (client, processes):
             seconds = seconds_for(client, "pr-histograms", **size)
             peak = peak_megabytes(processes["worker-0"])
         if not size:
             usual = seconds
-        print(
-            f"pr-histograms, {'ten times the ' * bool(size)}{name}: {seconds / usual:.1f}x, {peak:.0f} MB."
-        )
+        print(f"pr-histograms, {name}: {seconds / usual:.1f}x the time, a worker at {peak:.0f} MB.")
 
 
 if __name__ == "__main__":

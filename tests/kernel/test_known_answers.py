@@ -1,4 +1,4 @@
-"""Kernel version 1, pinned. Published results depend on these bits, so a change needs a new version."""
+"""Kernel version 1, pinned. Results depend on these bits: a change needs a new version."""
 
 import hashlib
 

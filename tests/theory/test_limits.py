@@ -137,6 +137,25 @@ def test_logistic_regression_on_a_data_set():
     np.testing.assert_allclose(problem["hessian"], X.T * (p * (1 - p)) @ X / 200, atol=1e-12)
 
 
+def test_logistic_regression_in_twenty_dimensions():
+    spec = regression_spec(
+        20,
+        samples={"x": "normal(0, 1, size=d)", "y": "bernoulli(sigmoid(x @ beta))"},
+        loss="softplus(x @ theta) - y * (x @ theta)",
+        optimum="beta",
+    )
+    (problem,), beta = theory_of(spec)["problems"], np.linspace(0, 1, 20)
+    scale = np.linalg.norm(beta)
+    across, along = (
+        expected(lambda z, k=k: z**k / (2 * np.cosh(scale * z / 2)) ** 2) for k in (0, 2)
+    )
+    information = across * np.eye(20) + (along - across) * np.outer(beta, beta) / scale**2
+    np.testing.assert_allclose(
+        problem["lower_bound"], np.linalg.inv(information), rtol=1e-7, atol=1e-7
+    )
+    assert problem["integration"] == "quadrature"
+
+
 def test_a_given_optimum_is_checked_where_it_can_be():
     logistic = theory_of(ROOT / "examples/logistic-regression.yaml")["problems"][0]
     assert logistic["optimum_status"] == "given, and checked"

@@ -9,7 +9,6 @@ from typing import Any
 
 import distributed
 from distributed.comm import inproc
-from distributed.gc import disable_gc_diagnosis
 
 from ruppert.version import __version__
 from ruppert_service.dispatch import nodes
@@ -63,7 +62,6 @@ async def connect(options: ClusterOptions) -> AsyncIterator[distributed.Client]:
             address = scheduler.address
             worker = await nodes.Worker(address, nthreads=options.threads, **inside)
             stack.push_async_callback(worker.close, executor_wait=False)
-            disable_gc_diagnosis(force=True)  # It would hook into the user's own process.
         client = distributed.Client(
             address,
             asynchronous=True,

@@ -30,6 +30,11 @@ logging.getLogger("distributed.client").addFilter(
 )
 
 
+# Dask's timer of garbage collections prints a traceback if it is switched on during one.
+for module in (distributed.scheduler, distributed.worker):
+    vars(module)["enable_gc_diagnosis"] = lambda: None
+
+
 class Scheduler(distributed.Scheduler):
     def __init__(self, **options: Any) -> None:
         with dask.config.set(SETTINGS):

@@ -15,7 +15,7 @@ _ORDER = {"less": operator.lt, "less_equal": operator.le}
 
 
 def without_idle_checks(recursion: Recursion) -> Recursion:
-    """Each state's range is guessed from its start and one step, and kept if a step preserves it."""
+    """Each state's range is guessed from its start and one step, and kept if steps keep it."""
     assumed: dict[Node, Range] = {}
     for attempt in itertools.count():
         known = dict(assumed)

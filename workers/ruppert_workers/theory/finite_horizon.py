@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ruppert.language import structure
 from ruppert.language.evaluate import Array, Evaluator
 from ruppert.language.graph import Node, find, walk
-from ruppert.lowering.linear import NEAR
+from ruppert.lowering.linear import NEAR, TWIN
 from ruppert.lowering.recursion import Recursion, Update
 from ruppert_workers.theory.chains import MODE, NEITHER, FiniteChain, upstream
 from ruppert_workers.theory.laws import Unavailable
@@ -24,7 +24,7 @@ from ruppert_workers.theory.sampler import Sampler, drawn
 
 BUDGET = 2e9
 """Multiply-adds for one cell. Later horizons get no value."""
-_MOST_STATES, _MOST_ENTRIES, _MOST_EVALUATIONS = 130, 2**22, 1e9
+_MOST_STATES, _MOST_ENTRIES, _MOST_EVALUATIONS = 130, 2**22, 2e9
 _PROBES = np.array([2.0, 3, 10, 100, 1e4, 1e6])
 _NEWTON_STEPS = 12
 _TOO_LARGE = "the linearised recursion is too large for the budget"
@@ -118,8 +118,10 @@ class FiniteHorizon:
         if not set(step.variables[len(self.moves) :]).isdisjoint(walk(step.slopes)):
             raise Unavailable("Markov samples that take many values enter the update nonlinearly")
         moves = [c.next for c in chain.chains]
-        sampler = Sampler([*step.roots, *moves], constants, chain.origins, power=2)
-        if sampler.points * sampler.operations * step.height > _MOST_EVALUATIONS:
+        pinned = constants.given({step.variables[0]: constants(self._near[0])})
+        sampler = Sampler([*step.roots, *moves], pinned, chain.origins, power=2)
+        patience = 5 if self.records[0].name == TWIN else 1  # The user has asked for a twin.
+        if sampler.points * sampler.operations * step.height > patience * _MOST_EVALUATIONS:
             raise Unavailable(_TOO_LARGE)
         near = constants.flat(self._near)[0]
         centre, drift, used = _fixed_point(

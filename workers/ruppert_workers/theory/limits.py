@@ -59,7 +59,7 @@ def linearise(field: MeanField, optimum: Array) -> Linearisation:
     inverse = np.linalg.inv(hessian.value)
     bound = inverse @ noise.value @ inverse.T
     relative = errors[0] + 2 * errors[1] * float(np.linalg.cond(hessian.value))
-    kind, is_markov = field.integral.kind, field.chain is not None
+    kind, is_markov = field.integration, field.chain is not None
     return Linearisation(hessian.value, noise.value, bound, relative, kind, is_markov)
 
 

@@ -32,6 +32,8 @@ class MeanField:
             else:
                 self.gradient = self.chain.at_stationarity(self.gradient, constants)
         self.integral = Integral(self.gradient, constants, self._origin)
+        self.integration = self.integral.kind
+        """How the latest covariance was integrated."""
         self.is_affine = structure.degree(self.gradient, lambda node: node is problem.theta) <= 1
         self._direction = make("variable", shape=problem.theta.shape, attr="direction")
 
@@ -49,7 +51,8 @@ class MeanField:
             return self.chain.long_run_covariance(
                 self.problem.gradient, self.constants.given(point)
             )
-        square = Integral(self.gradient, self.constants, None, second=True)
+        square = Integral(self.gradient, self.constants.given(point), None, second=True)
+        self.integration = square.kind
         return Estimate(*(part[0] for part in square(point)))
 
     def jacobian(self, theta: Array) -> Estimate:
@@ -59,7 +62,11 @@ class MeanField:
         thetas, rows = (
             self._shaped(v) for v in (np.tile(theta, (self.size, 1)), np.eye(self.size))
         )
-        smooth = self._rows({self.problem.theta: thetas, self._direction: rows})
+        integral = self._rows
+        if integral.kind == QUASI_RANDOM:  # At one theta there may be a better rule.
+            known = self.constants.given({self.problem.theta: self._shaped(theta)})
+            integral = Integral(integral.f, known, self._origin)
+        smooth = integral({self.problem.theta: thetas, self._direction: rows})
         if not has_jumps:
             return smooth
         sudden = jump_slope(self.gradient, self.problem.theta, theta, self.constants)

@@ -76,11 +76,9 @@ def panels(edges: Array, order: int) -> Rule:
     return scores[:, None], (half * weights).ravel() * density
 
 
-def square(rule: Rule) -> Rule:
-    """A rule for one variable, made into one for two."""
-    scores, weights = rule[0][:, 0], rule[1]
-    pairs = np.stack(np.meshgrid(scores, scores), axis=-1).reshape(-1, 2)
-    return pairs, np.outer(weights, weights).ravel()
+def product(first: Rule, second: Rule) -> Rule:
+    rows, columns = np.indices((len(first[1]), len(second[1]))).reshape(2, -1)
+    return np.hstack([first[0][rows], second[0][columns]]), first[1][rows] * second[1][columns]
 
 
 def scrambled(count: int, points: int) -> list[Rule]:

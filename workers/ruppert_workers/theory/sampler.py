@@ -1,9 +1,10 @@
 """Weighted points for one step's samples, suited to the functions that are to be integrated.
 
-Polynomials in the noise and finite laws are exact. One or two other variables get quadrature,
-and more get quasi-Monte Carlo.
+Polynomials in the noise and finite laws are exact. One or two other variables, or one direction
+among many normals, get quadrature. The rest get quasi-Monte Carlo.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,12 +17,14 @@ from ruppert.language.graph import Node, find, walk
 from ruppert_workers.theory import laws, rules
 from ruppert_workers.theory.laws import Unavailable
 from ruppert_workers.theory.population import Population, is_enumerable, outcomes
+from ruppert_workers.theory.ridges import ridge
 
 CHUNK_VALUES = 2**18
 QUASI_RANDOM = "quasi-Monte Carlo"
-_MOST_OPERATIONS = 3e9
+_MOST_OPERATIONS = 6e9
 _MOST_OUTCOMES = 2**22
 _HIGHEST_DEGREE = 8
+_WIDEST_RIDGE = 200
 
 
 class Estimate(NamedTuple):
@@ -76,12 +79,31 @@ class Sampler:
             return "exact", [rules.exact(variables, int(degree), self.afford)]
         if plain and self.count == 1 and (is_smooth or not is_branching):
             return "quadrature", _panels(np.empty(0))
+        lines = [
+            rules.panels(np.linspace(-end, end, count), 8) for end, count in ((10, 41), (9, 31))
+        ]
         if plain and self.count == 2 and is_smooth and not is_branching:
-            edges = [np.linspace(-10, 10, 41), np.linspace(-9, 9, 31)]
-            return "quadrature", [rules.square(rules.panels(edge, 8)) for edge in edges]
+            return "quadrature", [rules.product(line, line) for line in lines]
+        if is_smooth and all(draw.attr.law == "normal" for draw in self.sampled):
+            with contextlib.suppress(Unavailable):
+                return "quadrature", self._along_ridge(lines, power)
         points = 2 ** int(np.clip(math.log2(2e7 / rules.SCRAMBLES / self.operations), 6, 13))
         self.afford(rules.SCRAMBLES * points * (math.inf if self.count > 20_000 else 1))
         return QUASI_RANDOM, rules.scrambled(self.count, points)
+
+    def _along_ridge(self, lines: list[rules.Rule], power: int) -> list[rules.Rule]:
+        found = (
+            ridge(self.roots, self.sampled, self.constants) if self.count <= _WIDEST_RIDGE else None
+        )
+        if found is None or power * found[1] > _HIGHEST_DEGREE:
+            raise Unavailable("the function bends in several directions")
+        across = rules.exact(
+            [("normal", 0)] * (self.count - 1),
+            int(power * found[1]),
+            lambda points: self.afford(points * sum(len(weights) for _, weights in lines)),
+        )
+        rotated = (rules.product(line, across) for line in lines)
+        return [(points @ found[0], weights) for points, weights in rotated]
 
     def _shapes(self, draw: Node) -> Array:
         shape = self.constants.single(draw.args[0]) if draw.args else 0.0
