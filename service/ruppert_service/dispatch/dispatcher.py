@@ -20,6 +20,7 @@ from ruppert.status import State
 from ruppert_service.dispatch import cluster
 from ruppert_service.dispatch.cluster import ClusterOptions, Member, Roster
 from ruppert_service.dispatch.progress import GUILTY, SUSPECT, ActiveJob
+from ruppert_service.planning.plan import TASKS_A_SECOND
 from ruppert_service.queue import Queue
 from ruppert_service.storage import Storage
 from ruppert_workers.batch import KERNEL_VERSION
@@ -29,8 +30,6 @@ from ruppert_workers.tasks import Slice, SliceOrder, run_slice
 log = logging.getLogger("ruppert")
 _POLL_SECONDS = 0.5
 _SWEEP_SECONDS = 20
-_TASKS_A_SECOND = 200
-"""Slices grow on a large cluster, so that the service stays below this rate."""
 _MOST_REPAIRS = 50
 
 
@@ -221,7 +220,7 @@ class Dispatcher:
             done=job.step(number),
             checkpoint=slices[-1].checkpoint if slices else None,
             horizons=[h for h in job.plan.horizons(block.batch) if h > reached],
-            seconds=max(self._options.slice_seconds, self.roster.threads / _TASKS_A_SECOND),
+            seconds=max(self._options.slice_seconds, self.roster.threads / TASKS_A_SECOND),
             seconds_a_step=job.plan.seconds_a_step(block),
         )
 

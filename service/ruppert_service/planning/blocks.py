@@ -10,7 +10,7 @@ from ruppert import limits
 from ruppert.errors import SpecError
 from ruppert.lowering.study import Point, lower
 from ruppert.spec.growth import difference
-from ruppert_service.planning.plan import BatchPlan, Block, Output, Plan
+from ruppert_service.planning.plan import TASKS_A_SECOND, BatchPlan, Block, Output, Plan
 from ruppert_service.planning.preparation import Prepared, point_key
 from ruppert_workers.batch import KERNEL_VERSION, Batch
 from ruppert_workers.compiler.layout import Layout
@@ -121,7 +121,8 @@ def _edges(
                 f"the limit is {32 * _BLOCK_BYTES:,}. Use the default stream.",
             )
         return [0, count]
-    target = min(max(total / (4 * cores), _SHORTEST_BLOCK), _LONGEST_BLOCK)
+    longest = max(_LONGEST_BLOCK, cores / TASKS_A_SECOND)
+    target = min(max(total / (4 * cores), _SHORTEST_BLOCK), longest)
     pieces = min(max(round(seconds / target), 1), limits.BLOCKS // (4 * len(draft.batches)))
     pieces = max(pieces, math.ceil(count * bytes_each / _BLOCK_BYTES))
     if pieces > cores:

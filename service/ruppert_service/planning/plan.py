@@ -10,6 +10,8 @@ from ruppert.lowering.study import Point
 from ruppert.spec.model import Spec
 
 FIRST_ROUND = 256
+TASKS_A_SECOND = 200
+"""Blocks and slices grow on a large cluster, so that the service stays below this rate."""
 
 
 class Output(NamedTuple):

@@ -1,13 +1,15 @@
 """Differences and ratios between methods. Their errors allow for the noise that they share."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ruppert_service.planning.variables import compared_pairs
 from ruppert_service.summary import measures
 from ruppert_service.summary.cells import Cell, Columns
-from ruppert_service.summary.quantities import moments
+from ruppert_service.summary.quantities import Moment, moments
 from ruppert_service.summary.table import Rows, Table
 
 
@@ -35,20 +37,19 @@ def _compare(
     cell, other = pair
     either = columns.diverged(cell, span) | columns.diverged(other, span)
     diverged = either.sum((1, 2)) + 0 * cell.diverged[span]
-    for a, b in zip(*(moments(columns, own, name, span) for own in pair), strict=True):
-        if a.name not in chosen:
-            continue
-        found: dict[str, tuple[measures.Measured, np.ufunc]] = {
-            "difference": (measures.mean(a.terms - b.terms), np.subtract)
-        }
-        if a.name != "mean":
-            found["ratio"] = (measures.ratio(a.terms, b.terms), np.divide)
-        for kind, (measured, combine) in found.items():
-            rows = Rows(
-                f"{a.name}_{kind}",
-                measured.unless(diverged > 0, has_error=a.has_error and b.has_error),
-                a.entries,
-                combine(a.limit, b.limit),
-                combine(a.exact, b.exact),
-            )
+    own, others = (moments(columns, each, name, span) for each in pair)
+    for measure in filter(chosen.__contains__, own):
+        for rows in _rows(own[measure], others[measure], diverged > 0):
             table.add(cell, span, name, rows, other.index[0], diverged)
+
+
+def _rows(a: Moment, b: Moment, spoiled: NDArray[np.bool_]) -> Iterator[Rows]:
+    def rows(kind: str, measured: measures.Measured, combine: np.ufunc) -> Rows:
+        measured = measured.unless(spoiled, has_error=a.has_error and b.has_error)
+        limit, exact = combine(a.limit, b.limit), combine(a.exact, b.exact)
+        return Rows(f"{a.name}_{kind}", measured, a.entries, limit, exact)
+
+    first, second = a.terms(), b.terms()
+    yield rows("difference", measures.mean(first - second), np.subtract)
+    if a.name != "mean":
+        yield rows("ratio", measures.ratio(first, second), np.divide)

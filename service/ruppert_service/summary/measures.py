@@ -14,6 +14,7 @@ from scipy import special
 from ruppert.language.evaluate import Array
 
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+_AT_ONCE = 2**16
 
 
 class Measured(NamedTuple):
@@ -28,8 +29,10 @@ class Measured(NamedTuple):
 
 def mean(values: Array) -> Measured:
     count, centre = values.shape[-1], values.mean(-1)
-    deviations = values - centre[..., None]
-    squares = np.square(deviations, out=deviations).sum(-1)
+    squares = np.zeros_like(centre)
+    for start in range(0, count, _AT_ONCE):
+        deviations = values[..., start : start + _AT_ONCE] - centre[..., None]
+        squares += np.square(deviations, out=deviations).sum(-1)
     return Measured(centre, np.sqrt(squares / (count * (count - 1))))
 
 
@@ -73,7 +76,9 @@ def controlled(real: Array, twin: Array, known: Array, known_error: Array) -> Me
 def ratio(above: Array, below: Array) -> Measured:
     """Of two means over the same replications, by the delta method."""
     value = above.mean(-1) / (divisor := below.mean(-1))
-    return Measured(value, mean(above - value[..., None] * below).mcse / abs(divisor))
+    gaps = value[..., None] * below
+    gaps -= above
+    return Measured(value, mean(gaps).mcse / abs(divisor))
 
 
 def kolmogorov(ordered: Array, centre: Array | float, spread: Array) -> Array:

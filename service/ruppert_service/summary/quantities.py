@@ -1,7 +1,8 @@
 """The rows of one variable in one cell: moments, their slopes, and the shape of the law."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -28,65 +29,70 @@ class Moment:
     """A measure that is a mean of terms with axes (horizon, entry, replication)."""
 
     name: str
-    terms: Array
+    terms: Callable[[], Array]
+    """Computed when wanted, so that a large cell holds one measure's terms at a time."""
     entries: Entries
     limit: Array
     exact: Array
     has_error: bool
 
-    def rows(self, spoiled: NDArray[np.bool_]) -> Rows:
-        measured = (measures.variance if self.name == "variance" else measures.mean)(self.terms)
-        measured = measured.unless(spoiled, has_error=self.has_error)
-        return Rows(self.name, measured, self.entries, self.limit, self.exact)
 
-
-def moments(columns: Columns, cell: Cell, name: str, span: slice) -> Iterator[Moment]:
-    """The mean comes first, and its terms are the draws."""
+def moments(columns: Columns, cell: Cell, name: str, span: slice) -> dict[str, Moment]:
+    """The mean's terms are the draws."""
     values, shape = columns.get(name, cell.index, span), columns.shapes[cell.index, name]
     entries, spread = entries_of(shape), np.diag(cell.limit(name))
     centre, exact = (cell.exact(name, moment, span) for moment in ("mean", "variance"))
-    yield Moment("mean", values, entries, 0 * spread, centre, cell.has_moment(name, 2))
     has_fourth = cell.has_moment(name, 4)
-    yield Moment(
-        "variance", measures.squared_deviations(values), entries, spread, exact, has_fourth
-    )
-    yield Moment("mean_square", values * values, entries, spread, exact + centre**2, has_fourth)
-    if name in _ITERATES and cell.optimum is not None:
-        total, values, centre = (
-            "squared_error",
-            values - cell.optimum[:, None],
-            centre - cell.optimum,
+    deviations = functools.partial(measures.squared_deviations, values)
+    found = [
+        Moment("mean", lambda: values, entries, 0 * spread, centre, cell.has_moment(name, 2)),
+        Moment("variance", deviations, entries, spread, exact, has_fourth),
+        Moment("mean_square", lambda: values**2, entries, spread, exact + centre**2, has_fourth),
+    ]
+    optimum = cell.optimum if name in _ITERATES else None
+    if optimum is not None or shape:
+        origin = np.zeros(1) if optimum is None else optimum
+        found.append(
+            Moment(
+                "squared_norm" if optimum is None else "squared_error",
+                lambda: ((values - origin[:, None]) ** 2).sum(1, keepdims=True),
+                WHOLE,
+                spread.sum(keepdims=True),
+                (exact + (centre - origin) ** 2).sum(1, keepdims=True),
+                has_fourth,
+            )
         )
-    elif shape:
-        total = "squared_norm"
-    else:
-        return
-    terms, exact = ((a).sum(1, keepdims=True) for a in (values * values, exact + centre**2))
-    yield Moment(total, terms, WHOLE, spread.sum(keepdims=True), exact, has_fourth)
+    return {moment.name: moment for moment in found}
 
 
 def add_quantity(table: Table, columns: Columns, cell: Cell, name: str, *, is_main: bool) -> None:
-    slopes = _Slopes(columns.horizons)
-    for span in columns.spans(name):
+    slopes, last = _Slopes(columns.horizons), len(columns.horizons)
+
+    def plain(moment: Moment, span: slice) -> Rows:
+        terms = moment.terms()
+        measured = (measures.variance if moment.name == "variance" else measures.mean)(terms)
+        measured = measured.unless(cell.diverged[span] > 0, has_error=moment.has_error)
+        if last > 1 and _has_slope(name, moment.name):
+            slopes.add(span, moment, terms, measured.estimate)
+        return Rows(moment.name, measured, moment.entries, moment.limit, moment.exact)
+
+    def within(span: slice) -> Iterator[Rows]:
         if name == "diverged":
-            table.add(
-                cell, span, name, Rows("rate", measures.mean(columns.get(name, cell.index, span)))
-            )
-            continue
-        spoiled = cell.diverged[span] > 0
-        for moment in moments(columns, cell, name, span):
-            table.add(cell, span, name, rows := moment.rows(spoiled))
-            if _has_slope(name, moment.name):
-                slopes.add(span, moment, rows.measured.estimate)
-            if moment.name == "variance" and is_main and cell.notes(of_twin=True):
-                table.add(cell, span, name, _controlled(columns, cell, span, moment))
-            if moment.name == "mean":
-                first = moment
-        more = [*_law(first, cell, name, span)] if is_main else []
-        more += _over_finite_paths(first, columns.diverged(cell, span), spoiled)
-        for rows in more:
+            yield Rows("rate", measures.mean(columns.get(name, cell.index, span)))
+            return
+        own = moments(columns, cell, name, span)
+        yield from (plain(moment, span) for moment in own.values())
+        if is_main and cell.notes(of_twin=True):
+            yield _controlled(columns, cell, span, own["variance"])
+        if is_main:
+            yield from _law(own["mean"], cell, name, span)
+        yield from _over_finite_paths(
+            own["mean"], columns.diverged(cell, span), cell.diverged[span] > 0
+        )
+
+    for span in columns.spans(name):
+        for rows in within(span):
             table.add(cell, span, name, rows)
-    last = len(columns.horizons)
     for rows in slopes.rows():
         table.add(cell, slice(last - 1, last), name, rows)
 
@@ -98,14 +104,14 @@ def _controlled(columns: Columns, cell: Cell, span: slice, variance: Moment) -> 
     assert notes
     rounding = np.finfo(float).eps * (columns.horizons[span, None] + 100) * (known + centre**2)
     error = notes["relative_error"] * known + rounding
-    measured = measures.controlled(variance.terms, twin, known, error).unless(
+    measured = measures.controlled(variance.terms(), twin, known, error).unless(
         cell.diverged[span] > 0, has_error=variance.has_error and cell.has_moment(TWIN, 4)
     )
     return Rows("controlled_variance", measured, variance.entries, variance.limit, variance.exact)
 
 
 def _law(mean: Moment, cell: Cell, name: str, span: slice) -> Iterator[Rows]:
-    values, entries, spoiled = mean.terms, mean.entries, cell.diverged[span] > 0
+    values, entries, spoiled = mean.terms(), mean.entries, cell.diverged[span] > 0
     ordered, matrix = np.sort(values, axis=-1), cell.limit(name)
     spread, root = np.diag(matrix), math.sqrt(values.shape[-1])
     for level, measured in measures.quantiles(ordered).items():
@@ -134,7 +140,7 @@ def _over_finite_paths(
 ) -> Iterator[Rows]:
     if not spoiled.any():
         return
-    values, count = mean.terms, (~diverged).sum(-1)
+    values, count = mean.terms(), (~diverged).sum(-1)
     centre = measures.mean_where(values, ~diverged)
     spread = measures.mean_where((values - centre.estimate[..., None]) ** 2, ~diverged)
     found = {
@@ -162,12 +168,10 @@ class _Slopes:
         self._sums: dict[str, list[Array]] = {}
         self._entries: dict[str, Entries] = {}
 
-    def add(self, span: slice, moment: Moment, means: Array) -> None:
-        if len(self._weights) < 2:
-            return
+    def add(self, span: slice, moment: Moment, terms: Array, means: Array) -> None:
         weights = self._weights[span]
         scale = weights[:, None] / means * (1 if moment.has_error else np.nan)
-        influence = np.einsum("he,her->er", scale, moment.terms)
+        influence = np.einsum("he,her->er", scale, terms)
         parts = [weights @ np.log(means), influence, weights @ np.log(moment.exact)]
         earlier = self._sums.get(moment.name, [np.zeros(())] * 3)
         self._sums[moment.name] = [a + b for a, b in zip(earlier, parts, strict=True)]

@@ -10,7 +10,7 @@ from ruppert_workers.compiler.noise import GENERATOR_ROWS
 SEGMENT = 256
 """Steps whose schedule (step sizes, gains) is worked out at once, for all replications."""
 SCHEDULE_WORDS = SEGMENT + 8  # Not a power of two, so that slots fall in different cache sets.
-_CACHE_BYTES = 22 * 1024  # An L1 cache, less the ziggurat's table.
+_CACHE_BYTES = 16 * 1024  # Half an L1 cache: the ziggurat and the constants need room too.
 _MOST_GROUPS, _LONGEST_TILE = 4, 16
 
 

@@ -1,4 +1,4 @@
-"""Functions of normal noise that are polynomials apart from one direction, as in a logistic model."""
+"""Functions of normal noise that are polynomials but for one direction, as in a logistic model."""
 
 from collections.abc import Sequence
 
