@@ -115,6 +115,12 @@ def test_a_fault_in_yaml_comes_with_its_line(http, wrong, line):
     assert http.post("/jobs", content=spec).json()["line"] == line
 
 
+def test_the_forms_examples_need_no_file(http):
+    examples = http.get("/examples").json()
+    assert {"gain-sweep", "td0"} <= examples.keys() and "data-set" not in examples
+    assert http.post("/explain", content=examples["td0"]).json()["name"] == "td0"
+
+
 def test_the_link_signs_in_for_an_hour(monkeypatch):
     access = Access("token", is_generated=False)
     sent = HTTPAuthorizationCredentials(scheme="Bearer", credentials=access.code)

@@ -32,6 +32,7 @@ def test_a_job_waits_for_a_suitable_worker_and_says_why(processes):
     assert "is given no work" in processes.log("service")
 
 
+@pytest.mark.fault
 def test_a_waiting_client_rides_out_the_death_of_everything(processes):
     job = processes.cluster("--slice-seconds", 0.1, workers=1).submit(LONG)
     with ThreadPoolExecutor() as pool:
@@ -46,6 +47,7 @@ def test_a_waiting_client_rides_out_the_death_of_everything(processes):
         assert_same_bits(waiting.result().draws, run(LONG).draws)
 
 
+@pytest.mark.fault
 def test_a_job_pauses_while_its_store_is_away(processes, tmp_path):
     store = tmp_path / "store"
     job = processes.serve("--slice-seconds", 0.1, "--store", store).submit(LONG)

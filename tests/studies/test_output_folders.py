@@ -138,6 +138,7 @@ def test_each_damaged_object_is_recomputed(tmp_path, damage, part):
         assert_same_bits(run(spec, horizons=[10, 100, 300], output=copy).draws, expected)
 
 
+@pytest.mark.fault
 def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
     size = {"replications": 64, "horizons": 10**8}
     out, words = (

@@ -1,6 +1,7 @@
 """The web page's files, and what it shows beyond the API's own documents."""
 
 import dataclasses
+import importlib.resources
 from pathlib import Path
 from typing import Any, Literal
 
@@ -54,8 +55,13 @@ def workers(service: Backend) -> list[dict[str, Any]]:
 @guarded.get("/examples")
 def examples() -> dict[str, str]:
     """The presets, and the examples that need no file, as YAML."""
-    paths = (path for home in (PRESETS, _HERE / "examples") for path in sorted(home.glob("*.yaml")))
-    texts = {path.stem: path.read_text(encoding="utf-8") for path in paths}
+    homes = (PRESETS, importlib.resources.files("ruppert_examples"))
+    paths = (path for home in homes for path in sorted(home.iterdir(), key=str))
+    texts = {
+        path.name.removesuffix(".yaml"): path.read_text(encoding="utf-8")
+        for path in paths
+        if path.name.endswith(".yaml")
+    }
     return {
         name: text if "\nname:" in text else f"name: {name}\n{text}"
         for name, text in texts.items()
