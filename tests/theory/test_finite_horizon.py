@@ -109,6 +109,34 @@ def test_autoregressive_noise():
     np.testing.assert_allclose(rows["limit"], (1 + rows["phi"]) / (1 - rows["phi"]), rtol=1e-9)
 
 
+MOVES = {"start": 0, "next": "categorical([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.3, 0.3, 0.4]][z])"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"samples": {"x": "normal(0, 1 + 5 / t)"}, "optimum": 0},
+        {"samples": {"x": {"start": "normal()", "next": "0.6 * x + normal(0.5, 1)"}}},
+        {
+            "methods": {
+                "m": {"update": "theta -= where(t < 20, 0.2, step) * (grad(theta) + theta - 1)"}
+            }
+        },
+        {
+            "samples": {"z": MOVES, "x": "normal()"},
+            "methods": {"m": {"update": "theta[z] += step * (z + x - theta[z])"}},
+            "gradient": None,
+            "start": "zeros(3)",
+            "optimum": [0, 1, 2],
+        },
+    ],
+    ids=["noise that fades", "a gain on an autoregression", "another target", "a table"],
+)
+def test_unusual_linear_recursions(changes):
+    spec = scalar_spec(**{"loss": None, "gradient": "theta - x"} | changes)
+    assert_agrees(moments_of(run(spec, replications=20_000), "scaled_average", "last"))
+
+
 @pytest.mark.parametrize("name", ["td0", "two-time-scale"])
 def test_linear_examples(name):
     result = run(ROOT / f"examples/{name}.yaml", replications=10_000, horizons=[200])

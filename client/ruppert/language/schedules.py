@@ -63,7 +63,7 @@ class Separation:
             case "divide" if len(self._of(last)) == 1:
                 ((r, d),) = self._of(last).items()
                 return {s / r: c / d for s, c in self._of(first).items()}
-            case "negative" | "view" | "sum":
+            case "negative" | "view" | "sum" | "sample":
                 return with_operand(0)
             case "check":
                 return self._of(first)
