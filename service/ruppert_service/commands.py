@@ -32,6 +32,17 @@ def _start_logging() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     logging.getLogger("distributed").setLevel(logging.ERROR)
+    for of_dask in logging.getLogger("distributed").handlers:
+        of_dask.addFilter(_briefly)
+
+
+def _briefly(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback for a lost connection, which the service expects and mends."""
+    if record.exc_info and isinstance(
+        error := record.exc_info[1], OSError | asyncio.CancelledError
+    ):
+        record.msg, record.args, record.exc_info = f"{record.getMessage()} {error!r}", (), None
+    return True
 
 
 def _cannot_listen(host: str, port: int, error: BaseException) -> RuppertError:

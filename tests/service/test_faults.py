@@ -53,9 +53,11 @@ def full(folder):
     (folder / "ballast").unlink()
 
 
-def corrupt(processes, rng):
+def corrupt(processes, rng, among=None):
+    """One of the objects, or one of the newest, which running jobs still need."""
     with contextlib.suppress(OSError, IndexError):  # The service may remove it first.
-        path = rng.choice([p for p in rng.choice(processes.objects()).rglob("*") if p.is_file()])
+        objects = sorted(processes.objects(), key=os.path.getmtime, reverse=True)[:among]
+        path = rng.choice([p for p in rng.choice(objects).rglob("*") if p.is_file()])
         content = bytearray(path.read_bytes())
         content[rng.randrange(len(content))] ^= 1 << rng.randrange(8)
         rng.choice([path.unlink, lambda: path.write_bytes(content), lambda: os.truncate(path, 9)])()
@@ -78,6 +80,7 @@ def test_sixty_kills_with_corruption_and_a_full_disk_change_no_bit(small_disk):
         time.sleep(rng.uniform(0.2, 2.5))
         if kill % 3 == 0:
             corrupt(processes, rng)
+            corrupt(processes, rng, among=10)
         if kill % 20 == 10:
             endless = client.submit(scalar_spec(horizons=1e11))  # The others may end first.
             with full(processes.data) as top_up:

@@ -52,7 +52,7 @@ def test_from_the_link_to_a_bundle(page, service, tmp_path):
     expect(page.locator("[data-part=fault]")).to_contain_text("methods.history.gain")
     expect(page.locator(".faulty")).to_have_text(str(spec.split("\n").index("    gain: 1 / t") + 1))
 
-    editor.fill(spec.replace("10_000", "30_000"))
+    editor.fill(spec.replace("10_000", "60_000"))
     click(page, "Submit")
     expect(page.get_by_role("heading", level=1)).to_have_text(NAME)
     expect(page.locator(".about")).to_have_text(re.compile(r"^[1-9]\d?% .* left"))
@@ -67,7 +67,7 @@ def test_from_the_link_to_a_bundle(page, service, tmp_path):
     with page.expect_download() as download:
         click(page, "Download bundle")
     zipfile.ZipFile(download.value.path()).extractall(tmp_path)
-    assert ruppert.open(tmp_path).draws.sizes["replication"] == 30_000
+    assert ruppert.open(tmp_path).draws.sizes["replication"] == 60_000
 
 
 def test_extend_then_cancel(page, service):

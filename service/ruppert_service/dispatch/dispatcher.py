@@ -33,6 +33,12 @@ _SWEEP_SECONDS = 20
 _MOST_REPAIRS = 50
 
 
+def _unless_abandoned(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Giving up on a lost worker's result leaves a task of dask's behind, which is no fault."""
+    if not isinstance(context.get("exception"), distributed.client.AllExit):
+        loop.default_exception_handler(context)
+
+
 class Dispatcher:
     def __init__(
         self,
@@ -51,6 +57,7 @@ class Dispatcher:
         self._queue, self._storage, self._options, self._finish = queue, storage, options, finish
         self._client: distributed.Client | None = None
         self._loop = asyncio.new_event_loop()
+        self._loop.set_exception_handler(_unless_abandoned)
         self._finishers = ThreadPoolExecutor(2, "ruppert-merge")
         self._chores: set[asyncio.Future[Any]] = set()
         self._sweep_due = True
