@@ -166,7 +166,13 @@ class Service:
 
     def result_folder(self, job: str, *, verify: bool = False) -> Path:
         """With `verify`, a damaged result is made again from the job's blocks."""
-        if (state := self.status(job).state) != "done":
+        row = self.queue.job(job)
+        rebuilding = ServiceError(
+            f"the result of job {job} was damaged, and is being rebuilt.", 503
+        )
+        if row.progress == 1 and row.state not in ENDED:  # Only an ended job's progress is stored.
+            raise rebuilding
+        if (state := self._status(self.dispatcher.jobs.get(job), row).state) != "done":
             raise ServiceError(f"job {job} is {state}, so it has no result. Only done jobs do.")
         path = self.home(job) / "result"
         try:
@@ -178,9 +184,7 @@ class Service:
                     log.warning("job %s: %s It is being rebuilt.", job, damage)
                     self.queue.reopen(job)
                     self.dispatcher.add(job)
-            raise ServiceError(
-                f"the result of job {job} was damaged, and is being rebuilt.", 503
-            ) from None
+            raise rebuilding from None
         return path
 
     def partial_summary(self, job: str) -> dict[str, Any]:

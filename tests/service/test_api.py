@@ -229,6 +229,13 @@ def test_a_damaged_result_is_rebuilt_before_it_is_served(service):
     assert_same_bits(job.result().draws, expected)
 
 
+def test_a_job_says_to_try_again_for_as_long_as_it_is_rebuilt(service, http):
+    (job := service.client().submit(scalar_spec())).wait()
+    (service.data / "jobs" / job.id / "result/summary.csv").unlink()
+    answers = [http.get(f"/jobs/{job.id}/files/manifest.json").status_code for _ in range(20)]
+    assert answers[0] == 503 and set(answers) <= {200, 503}
+
+
 def test_a_damaged_download_raises(service, monkeypatch):
     download = ruppert.Client._download
 
