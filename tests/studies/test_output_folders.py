@@ -138,6 +138,13 @@ def test_each_damaged_object_is_recomputed(tmp_path, damage, part):
         assert_same_bits(run(spec, horizons=[10, 100, 300], output=copy).draws, expected)
 
 
+def checkpoints(out):
+    with contextlib.suppress(OSError):  # The run may remove one meanwhile.
+        headers = out.glob(".ruppert/blocks/*/*-*/zarr.json")
+        return sum("first_replication" in path.read_text() for path in headers)
+    return 0
+
+
 @pytest.mark.fault
 def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
     size = {"replications": 64, "horizons": 10**8}
@@ -146,7 +153,7 @@ def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
         ["run", "pr-histograms", "--reps", 64, "--horizons", "1e8", "--workers", 1],
     )
     process = processes.start("run", *RUPPERT, *words, "--output", out)
-    eventually(lambda: len(list(out.glob(".ruppert/blocks/*/*-*"))) > 2)
+    eventually(lambda: checkpoints(out) >= 2)  # With one thread, the first is then recorded.
     assert (out / "theory.json").exists()
     assert "in use" in cli(*words, "--output", out).stderr
     process.send_signal(signal.SIGINT)
