@@ -153,9 +153,9 @@ def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
         ["run", "pr-histograms", "--reps", 64, "--horizons", "1e8", "--workers", 1],
     )
     process = processes.start("run", *RUPPERT, *words, "--output", out)
-    eventually(lambda: checkpoints(out) >= 2)  # With one thread, the first is then recorded.
-    assert (out / "theory.json").exists()
+    eventually((out / "theory.json").exists)
     assert "in use" in cli(*words, "--output", out).stderr
+    eventually(lambda: checkpoints(out) >= 2)  # With one thread, the first is then recorded.
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
     assert "Traceback" not in processes.log("run")
