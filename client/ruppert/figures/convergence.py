@@ -11,7 +11,7 @@ from ruppert.spec import model
 
 
 def convergence(options: model.Figure, data: Data) -> Figure:
-    (cells, note), panels = data.cells(), data.series(options, data.main, "variance")
+    (cells, note), panels = data.cells(), data.series(options, data.spec.main_quantity, "variance")
     figure, axes = estimates.panels(options, len(panels), len(cells))
     entries, guides = {}, {}
     for axis, series in zip(axes, panels, strict=True):

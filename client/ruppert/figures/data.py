@@ -56,10 +56,6 @@ class Data:
         options.check("", self.spec.sweep, self.spec.intervals, lengths)
 
     @property
-    def main(self) -> str:
-        return "average" if self.spec.optimum == "none" else "scaled_average"
-
-    @property
     def size(self) -> str:
         count = self.draws.sizes["replication"]
         return f"{count:,} replications at T = {self.spec.horizons[-1]:,}."

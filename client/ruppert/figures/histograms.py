@@ -15,7 +15,7 @@ from ruppert.spec import model
 
 
 def histograms(options: model.Figure, data: Data) -> Figure:
-    (quantity,), coordinate = options.quantity or [data.main], options.coordinate
+    (quantity,), coordinate = options.quantity or [data.spec.main_quantity], options.coordinate
     cells, note = data.cells()
     samples = [data.values(cell, quantity, coordinate) for cell in cells]
     edges = np.linspace(*_extent(samples), options.bins + 1)

@@ -16,7 +16,7 @@ _POINTS = 250
 
 
 def qq(options: model.Figure, data: Data) -> Figure:
-    (quantity,), (cells, note) = options.quantity or [data.main], data.cells()
+    (quantity,), (cells, note) = options.quantity or [data.spec.main_quantity], data.cells()
     figure, axes = cell_panels(options, cells, sharex=True)
     entries: dict[str, Any] = {}
     normal = NormalDist()

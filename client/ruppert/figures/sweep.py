@@ -15,7 +15,10 @@ _SPREADS = ("variance", "controlled_variance", "mean_square")
 
 def sweep(options: model.Figure, data: Data) -> Figure:
     name, coordinate = options.parameter or next(iter(data.spec.sweep)), options.coordinate or 0
-    (cells, note), panels = data.cells(without=name), data.series(options, data.main, "variance")
+    (cells, note), panels = (
+        data.cells(without=name),
+        data.series(options, data.spec.main_quantity, "variance"),
+    )
     is_alone = len(cells) == 1
     horizons = data.spec.horizons[-3 if is_alone else -1 :]
     figure, axes = estimates.panels(options, len(panels), len(cells))

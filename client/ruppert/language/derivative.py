@@ -15,8 +15,7 @@ from ruppert.language.graph import (
     view,
     walk,
 )
-
-_FLAT = {"sign", "floor", "ceil", "less", "less_equal", "equal", "not_equal", "argmax"}
+from ruppert.language.structure import JUMPS
 
 # Each takes the operand and the result, and gives the derivative.
 _SLOPES: dict[str, Callable[[Node, Node], Node]] = {
@@ -38,8 +37,8 @@ def gradient(scalar: Node, variable: Node) -> Node:
     """The derivative of a scalar with respect to a `variable` leaf, in that leaf's shape."""
     scalar = rewrite([scalar], _stabilise)[scalar]
     adjoints = {scalar: number(1)}
-    for node in reversed(list(walk([scalar], stop=lambda node: node.op in _FLAT))):
-        if node not in adjoints or node.op in _FLAT:
+    for node in reversed(list(walk([scalar], stop=lambda node: node.op in JUMPS))):
+        if node not in adjoints or node.op in JUMPS:
             continue
         for k, arg in enumerate(node.args):
             if "variable" in arg.sources and (part := _pull(node, k, adjoints[node])) is not None:

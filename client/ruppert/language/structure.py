@@ -5,9 +5,9 @@ from collections.abc import Callable, Container, Iterable
 
 from ruppert.language.graph import Node, walk
 
-_JUMPS = {"sign", "floor", "ceil", "less", "less_equal", "equal", "not_equal", "argmax"}
+JUMPS = {"sign", "floor", "ceil", "less", "less_equal", "equal", "not_equal", "argmax"}
 _KINKS = {"abs", "minimum", "maximum", "max"}
-_LINEAR = {"add", "subtract", "negative", "view", "sum", "sample"}
+LINEAR = {"add", "subtract", "negative", "view", "sum", "sample"}
 
 
 def degree(root: Node, is_variable: Callable[[Node], bool]) -> float:
@@ -18,7 +18,7 @@ def degree(root: Node, is_variable: Callable[[Node], bool]) -> float:
             degrees[node] = 1
             continue
         of = [degrees[arg] for arg in node.args]
-        if node.op in _LINEAR or not any(of):
+        if node.op in LINEAR or not any(of):
             degrees[node] = max(of, default=0)
         elif node.op == "multiply":
             degrees[node] = sum(of)
@@ -38,7 +38,7 @@ def _outside_checks(root: Node) -> list[Node]:
 
 def jumps(root: Node) -> list[Node]:
     """The operations at which the function may jump as its variables move."""
-    return [n for n in _outside_checks(root) if n.op in _JUMPS and "variable" in n.sources]
+    return [n for n in _outside_checks(root) if n.op in JUMPS and "variable" in n.sources]
 
 
 def is_affine_in_state(roots: Iterable[Node], states: Container[Node]) -> bool:
@@ -49,7 +49,7 @@ def switches(root: Node) -> list[Node]:
     """Values whose change marks where the function jumps or has a kink in the noise."""
     found = []
     for node in _outside_checks(root):
-        if "draw" in node.sources and node.op in _JUMPS:
+        if "draw" in node.sources and node.op in JUMPS:
             found.append(node)
         elif "draw" in node.sources and node.op in _KINKS - {"max"}:
             found.append(node.args[0] < (node.args[1] if node.op != "abs" else 0))

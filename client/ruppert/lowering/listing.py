@@ -5,10 +5,8 @@ from typing import Any
 from ruppert.language.graph import Node
 from ruppert.language.printing import Printer
 from ruppert.lowering import templates
-from ruppert.lowering.linear import TWIN
-from ruppert.lowering.method import LoweredMethod
+from ruppert.lowering.method import LoweredMethod, auxiliary_records
 from ruppert.lowering.study import Model, describe
-from ruppert.spec.intervals import records_of
 from ruppert.spec.model import ArrayFile, Chain, Spec
 from ruppert.spec.text import to_yaml
 
@@ -28,7 +26,7 @@ def listing(spec: Spec, model: Model) -> str:
     if problem.gradient is not None:
         printer = Printer([problem.gradient], names)
         lines += _section("Gradient", _defined(printer, "grad(theta)", problem.gradient))
-    hidden = [TWIN, *(record for name in spec.intervals for record in records_of(name))]
+    hidden = auxiliary_records(spec)
     for name, method in model.methods.items():
         own = spec.methods[name]
         body = _samples(own.samples) + _method(f"methods.{name}.", method, names, hidden)

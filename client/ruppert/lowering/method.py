@@ -13,6 +13,7 @@ from ruppert.lowering.reading import Reader
 from ruppert.lowering.recursion import Record, Recursion, Update
 from ruppert.lowering.samples import Samples, lower_samples
 from ruppert.lowering.scope import Scope, at, place_of
+from ruppert.spec.intervals import records_of
 from ruppert.spec.model import Spec
 
 
@@ -121,6 +122,11 @@ def lower_method(spec: Spec, name: str, problem: Problem) -> LoweredMethod:
         tuple(Record(name, key, value) for key, value in values.items()),
         tuple(outlines),
     )
+
+
+def auxiliary_records(spec: Spec) -> list[str]:
+    """The twin's and the intervals', which feed other measures and are not shown themselves."""
+    return [linear.TWIN, *(record for name in spec.intervals for record in records_of(name))]
 
 
 def _start(field: str, written: Any, problem: Problem) -> Node:

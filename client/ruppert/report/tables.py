@@ -106,7 +106,7 @@ def summary_tables(spec: Spec, summary: "pd.DataFrame", most: int) -> list[Table
 class _Reader:
     def __init__(self, spec: Spec, summary: "pd.DataFrame", most: int) -> None:
         self.spec, self.most = spec, most
-        self.main = "average" if spec.optimum == "none" else "scaled_average"
+        self.main = spec.main_quantity
         self.errors = f"{summary['replications'].max():,} replications, ± one standard error"
         self.columns = {name: column.to_numpy() for name, column in summary.items()}
         for name in ("coordinate", "coordinate_2"):

@@ -192,6 +192,11 @@ class Spec(Section):
     def has_twins(self) -> bool:
         return self.control_variates or self.precision is not None
 
+    @property
+    def main_quantity(self) -> str:
+        """The variable that tables, comparisons and figures are about, unless told otherwise."""
+        return "average" if self.optimum == "none" else "scaled_average"
+
     def to_data(self) -> dict[str, Any]:
         """Plain data that gives this spec again, with the defaults that decide the draws."""
         data = self.model_dump(mode="json", exclude_defaults=True)

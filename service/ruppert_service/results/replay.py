@@ -1,6 +1,5 @@
 """Recompute some of a result's draws from its spec, and compare their bits."""
 
-import dataclasses
 import json
 import math
 from pathlib import Path
@@ -79,9 +78,7 @@ def _with_constants(batch: Batch, stored: Array) -> Batch:
     own = batch.numbers()
     if own.shape != stored.shape or not np.allclose(stored, own, 1e-6, 1e-12, equal_nan=True):
         return batch
-    parts = np.split(stored, np.cumsum([constant.size for constant in batch.constants])[:-1])
-    pairs = zip(parts, batch.constants, strict=True)
-    return dataclasses.replace(batch, constants=[part.reshape(c.shape) for part, c in pairs])
+    return Batch.restore(batch.description(), stored)
 
 
 def _compare(

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ruppert.lowering.linear import TWIN
-from ruppert.spec.intervals import records_of
+from ruppert.lowering.method import auxiliary_records
 from ruppert_service.results.merge import Merger
 from ruppert_service.summary.cells import Cell, Columns, cells_of
 from ruppert_service.summary.comparisons import add_comparisons
@@ -21,10 +20,10 @@ def summarise(
 ) -> tuple[pd.DataFrame, list[Cell]]:
     spec, columns = merger.spec, Columns(merger, draws)
     cells = cells_of(merger, columns, theory)
-    hidden = {TWIN, *(record for name in spec.intervals for record in records_of(name))}
+    hidden = auxiliary_records(spec)
     quantities = [name for name in merger.variables if name not in hidden]
     table = Table(merger.axes, columns.horizons, [*quantities, *spec.intervals])
-    main = "scaled_average" if "scaled_average" in quantities else "average"
+    main = spec.main_quantity
     with np.errstate(all="ignore"):
         for name in quantities:
             for cell in cells:

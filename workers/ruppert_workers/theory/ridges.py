@@ -8,7 +8,7 @@ from ruppert.language import structure
 from ruppert.language.evaluate import Array, Evaluator, unflattened
 from ruppert.language.graph import Node, find, parameter, rewrite, walk
 
-_POLYNOMIAL = {"add", "subtract", "negative", "multiply", "view", "sum", "sample"}
+_POLYNOMIAL = structure.LINEAR | {"multiply"}
 
 
 def ridge(
