@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 import numpy_baselines
-from ruppert_service.planning.preparation import Prepared
+from ruppert_workers.prepare.study import Prepared
 from ruppert_workers.simulation import Kernel, Simulation, width_for
 
 
@@ -45,7 +45,7 @@ def compiled(spec):
 
 def bare_kernel(spec, record="average"):
     kernel, horizons = compiled(spec), spec.horizons
-    before = itertools.takewhile(lambda r: r.name != record, kernel.batch.recursion.records)
+    before = itertools.takewhile(lambda r: r.name != record, kernel.batch.program.records)
     row = sum(r.value.size for r in before)
 
     def run():

@@ -3,7 +3,6 @@
 python benchmarks/scaling.py
 """
 
-import math
 import tracemalloc
 
 import jax
@@ -11,10 +10,11 @@ import numpy as np
 
 import ruppert
 from engines import bare_kernel, best_of, compiled, with_jax
-from ruppert_service.planning.preparation import Prepared
+from ruppert.model.cells import Cell
 from ruppert_workers.compiler import jit
-from ruppert_workers.compiler.kernel import write_kernel
-from ruppert_workers.theory import cells
+from ruppert_workers.compiler.cpu.kernel import write_kernel
+from ruppert_workers.prepare.study import Prepared
+from ruppert_workers.theory.finite_horizon.cells import cell_moments
 from workloads import WITH_INTERVALS, WORKLOADS, linear
 
 
@@ -41,8 +41,12 @@ def jax_compile_time(workload):
 def theory(spec):
     def run():
         prepared = Prepared(spec)
-        batch = prepared.batch(list(spec.methods), prepared.models[0].points, None)
-        cells.compute(batch, spec.horizons, 0, seconds=math.inf)
+        points = prepared.models[0].points
+        batch = prepared.batch(list(spec.methods), points, None)
+        for outline in batch.outlines:
+            for k, point in enumerate(points):
+                cell = Cell(outline.method, point)
+                cell_moments(outline, cell, batch.at(k, outline), spec.horizons)
 
     return run
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import ruppert
-from ruppert_workers.sampling import alias_tables
+from ruppert.ir.precomputed import alias_tables
 
 
 @dataclass(frozen=True)

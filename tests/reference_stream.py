@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ruppert_workers.compiler import ziggurat
+from ruppert_workers.compiler.numerics import ziggurat
 
 MASK = 2**64 - 1
 

@@ -11,8 +11,11 @@ import httpx
 import numpy as np
 
 import ruppert
-from ruppert_service.planning.preparation import Prepared
+from ruppert.model.cells import Cell, Point
+from ruppert.model.records import Output, RecordLayout
+from ruppert_workers.prepare.study import Prepared
 from ruppert_workers.simulation import Kernel, Simulation, width_for
+from ruppert_workers.theory.finite_horizon.cells import cell_moments
 
 ROOT = Path(__file__).parent.parent
 RUPPERT = [sys.executable, "-m", "ruppert"]
@@ -51,7 +54,7 @@ def run(spec, **options):
 
 
 def theory_of(spec, **overrides):
-    return Prepared(ruppert.load(spec, **overrides)).theory
+    return Prepared(ruppert.load(spec, **overrides)).theory.to_data()
 
 
 def kernel_for(spec, width=None):
@@ -68,11 +71,26 @@ def simulate(spec, width=None):
         kernel, range(loaded.replications), lambda file, *part: loaded.arrays[file][part]
     )
     rows = simulation.advance(loaded.horizons[-1], loaded.horizons)
-    found, first = {}, 0
-    for record in kernel.batch.recursion.records:
-        part = rows[:, first : (first := first + record.value.size)].swapaxes(1, 2)
-        found[record.method, record.name] = part.reshape(*part.shape[:2], *record.value.shape)
-    return found
+    layout = layout_of(kernel.batch.program.records)
+    return {
+        (cell.method, name): values
+        for cell, variables in layout.unpack(rows, loaded.diverge_above)
+        for name, values in variables.items()
+    }
+
+
+def layout_of(records):
+    """Of a batch's first point."""
+    return RecordLayout((Point(),), tuple(Output(r.method, r.name, r.value.shape) for r in records))
+
+
+def finite_horizon_of(spec, outline=0):
+    """The finite-horizon values of the first method, or of its twin, at the first point."""
+    prepared = Prepared(spec)
+    points = prepared.models[0].points
+    batch = prepared.batch(list(spec.methods), points, spec.horizons[-1])
+    own = batch.outlines[outline]
+    return cell_moments(own, Cell(own.method, points[0]), batch.at(0, own), spec.horizons)
 
 
 def estimate(result, quantity="scaled_average", measure="variance", **where):

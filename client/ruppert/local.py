@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ruppert.errors import RuppertError
+from ruppert.model.theory import Theory
 from ruppert.results import files, folder
 from ruppert.results.result import Result
 from ruppert.spec.loading import Source, load
@@ -19,7 +20,7 @@ WORKSPACE = ".ruppert"
 class Engine(Protocol):
     """The embedded service. It is found through an entry point, as it builds on this package."""
 
-    theory: dict[str, Any]
+    theory: Theory
 
     def __init__(self, spec: Spec) -> None:
         """Check the study and work out its theory. Nothing is written."""
@@ -40,10 +41,11 @@ class Engine(Protocol):
 
 
 def engine_for(spec: Spec) -> Engine:
-    for entry in importlib.metadata.entry_points(group="ruppert.engine"):
-        engine: Engine = entry.load()(spec)
-        return engine
-    raise RuppertError("Ruppert is not installed. Run `pip install .` in its checkout.")
+    entry = next(iter(importlib.metadata.entry_points(group="ruppert.engine")), None)
+    if entry is None:
+        raise RuppertError("Ruppert is not installed. Run `pip install .` in its checkout.")
+    engine: Engine = entry.load()(spec)
+    return engine
 
 
 def run(
@@ -71,7 +73,7 @@ def execute(
     workers: int | None,
     overwrite: bool,
     progress: bool,
-    announce: Callable[[dict[str, Any]], None] = lambda theory: None,
+    announce: Callable[[Theory], None] = lambda theory: None,
 ) -> Result:
     if workers is not None and workers < 1:
         raise RuppertError(f"workers: got {workers}, but needs 1 or more.")

@@ -1,6 +1,8 @@
 """The client of a Ruppert service."""
 
+import io
 import ipaddress
+import json
 import os
 import secrets
 import time
@@ -13,8 +15,9 @@ import httpx
 
 from ruppert import credentials
 from ruppert.errors import Place, ServiceError, ServiceUnreachable, SpecError
-from ruppert.results import files, folder
-from ruppert.results.result import Result, summary_frame
+from ruppert.model.summary import Summary
+from ruppert.results import files, folder, summary_files
+from ruppert.results.result import Result
 from ruppert.spec import inputs
 from ruppert.spec.loading import Source, load
 from ruppert.spec.model import Spec
@@ -180,12 +183,16 @@ class Job:
 
     def summary(self) -> "pd.DataFrame":
         """The summary so far. Its `attrs` have `complete`, `completed` and `requested`."""
-        return summary_frame(self.client._json("GET", f"{self._path}/summary"))
+        reply = self.client._request("GET", f"{self._path}/summary.csv")
+        completeness = json.loads(reply.headers[summary_files.COMPLETENESS_HEADER])
+        table = summary_files.read_csv(io.BytesIO(reply.content))
+        return Summary.from_parts(table, completeness).to_frame()
 
     def result(self, *, progress: bool = True) -> Result:
         """Wait for the job, then download and verify its result."""
         self.wait(progress=progress)
-        home = (scratch := files.Scratch()).path
+        scratch = files.Scratch()
+        home = scratch.path
         self.client._download(f"{self._path}/files/{folder.MANIFEST}", home / folder.MANIFEST)
         for name in folder.read_manifest(home)["files"]:
             self.client._download(f"{self._path}/files/{quote(name)}", files.inside(home, name))

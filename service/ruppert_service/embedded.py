@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ruppert.spec.model import Spec
 from ruppert.status import JobStatus
-from ruppert_service.planning.blocks import can_continue, make_plan
-from ruppert_service.planning.explanation import explain
-from ruppert_service.planning.preparation import Prepared
+from ruppert_service.scheduling.explanation import draft_plan, explain
+from ruppert_service.scheduling.reuse import can_continue
+from ruppert_workers.prepare.study import Prepared
 
 if TYPE_CHECKING:
     from ruppert.results.result import Result
@@ -20,8 +20,7 @@ class EmbeddedService:
     def __init__(self, spec: Spec) -> None:
         self._prepared = Prepared(spec)
         self.theory = self._prepared.theory
-        # Planning finds the last of what can be wrong with a spec.
-        self._draft = make_plan(self._prepared, lambda batch: "", cores=1)
+        self._draft = draft_plan(self._prepared)
         self._service: Service | None = None
         self._job = ""
 
@@ -29,7 +28,7 @@ class EmbeddedService:
         return explain(self._prepared, self._draft)
 
     def replay(self, result: "Result", seconds: float) -> str:
-        from ruppert_service.results.replay import replay
+        from ruppert_workers.replay import replay
 
         return replay(self._prepared, result, seconds)
 

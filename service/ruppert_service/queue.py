@@ -11,12 +11,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ruppert.errors import RuppertError, ServiceError
+from ruppert.model.theory import Theory
 from ruppert.status import State
-from ruppert_service.planning.plan import Plan
-from ruppert_workers.tasks import Slice
+from ruppert_service.queue_migration import from_format_1
+from ruppert_service.scheduling.plan import Plan
+from ruppert_workers.tasks.slices import Slice
 
-FORMAT = 1
+FORMAT = 2
 _RESERVE_BYTES = 2**20
+_SLICES = [
+    """CREATE TABLE slices (
+        job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, work INTEGER NOT NULL,
+        start INTEGER NOT NULL, stop INTEGER NOT NULL, checkpoint TEXT, output TEXT,
+        PRIMARY KEY (job, work, stop)
+    )""",
+    "CREATE INDEX slices_by_checkpoint ON slices (checkpoint)",
+]
 _SCHEMA = f"""
 CREATE TABLE service (id TEXT NOT NULL);
 INSERT INTO service VALUES (lower(hex(randomblob(8))));
@@ -31,12 +41,7 @@ CREATE TABLE plans (
 CREATE TABLE needs (
     job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, name TEXT NOT NULL, PRIMARY KEY (job, name)
 );
-CREATE TABLE slices (
-    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE, block INTEGER NOT NULL,
-    start INTEGER NOT NULL, stop INTEGER NOT NULL, checkpoint TEXT NOT NULL, records TEXT,
-    PRIMARY KEY (job, block, stop)
-);
-CREATE INDEX slices_by_checkpoint ON slices (checkpoint);
+{"; ".join(_SLICES)};
 PRAGMA user_version = {FORMAT};
 """
 
@@ -80,6 +85,8 @@ class Queue:
             )
             if (version := self._all("PRAGMA user_version")[0][0]) == 0:
                 self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
+            elif version == 1:
+                from_format_1(self._db, _SLICES)
         except sqlite3.DatabaseError as error:
             raise RuppertError(f"cannot open the job queue {path}: {error}.") from None
         if version > FORMAT:
@@ -121,7 +128,7 @@ class Queue:
         self,
         job: str,
         plan: Plan,
-        theory: dict[str, Any],
+        theory: Theory,
         needs: Iterable[str],
         request: Request | None,
         parent: str | None,
@@ -139,17 +146,23 @@ class Queue:
                     *(request or (None, None)),
                 ),
             )
-            documents = (json.dumps(plan.to_data()), json.dumps(theory))
-            db.execute("INSERT INTO plans VALUES (?, ?, ?)", (job, *documents))
-            db.executemany("INSERT INTO needs VALUES (?, ?)", [(job, name) for name in set(needs)])
+            _store_plan(db, job, plan, theory, needs)
             db.execute(
-                "INSERT INTO slices SELECT ?, block, start, stop, checkpoint, records "
+                "INSERT INTO slices SELECT ?, work, start, stop, checkpoint, output "
                 "FROM slices WHERE job = ?",
                 (job, parent),
             )
             # The parent's theory is for its own horizons.
-            theory_blocks = [(job, k) for k, block in enumerate(plan.blocks) if not block.size]
-            db.executemany("DELETE FROM slices WHERE job = ? AND block = ?", theory_blocks)
+            analyses = [(job, number) for number, _ in plan.analyses()]
+            db.executemany("DELETE FROM slices WHERE job = ? AND work = ?", analyses)
+
+    def replan(
+        self, job: str, plan: Plan, theory: Theory, needs: Iterable[str], *, keeps_slices: bool
+    ) -> None:
+        with self._writing() as db:
+            for table in ["plans", "needs"] if keeps_slices else ["plans", "needs", "slices"]:
+                db.execute(f"DELETE FROM {table} WHERE job = ?", (job,))
+            _store_plan(db, job, plan, theory, needs)
 
     def repeated(self, request: Request | None) -> str | None:
         query = "SELECT id, request_hash FROM jobs WHERE idempotency_key = ?"
@@ -172,8 +185,8 @@ class Queue:
     def plan(self, job: str) -> Plan:
         return Plan.from_data(self._document("plan", job))
 
-    def theory(self, job: str) -> dict[str, Any]:
-        return self._document("theory", job)
+    def theory(self, job: str) -> Theory:
+        return Theory.from_data(self._document("theory", job))
 
     def _document(self, column: str, job: str) -> dict[str, Any]:
         for (text,) in self._all(f"SELECT {column} FROM plans WHERE job = ?", job):
@@ -204,35 +217,44 @@ class Queue:
     def slices(self, job: str) -> defaultdict[int, list[Slice]]:
         found = defaultdict(list)
         query = (
-            "SELECT block, start, stop, checkpoint, records FROM slices WHERE job = ? ORDER BY 1, 3"
+            "SELECT work, start, stop, checkpoint, output FROM slices WHERE job = ? ORDER BY 1, 3"
         )
-        for block, *fields in self._all(query, job):
-            found[block].append(Slice(*fields))
+        for work, *fields in self._all(query, job):
+            found[work].append(Slice(*fields))
         return found
 
-    def commit(self, job: str, block: int, added: Slice | None, dropped: list[Slice]) -> list[str]:
-        """Change a block's slices. Gives the names in the store that nothing needs any more."""
+    def commit(self, job: str, work: int, added: Slice | None, dropped: list[Slice]) -> list[str]:
+        """Change some work's slices. Gives the names in the store that nothing needs any more."""
         with self._writing(durable=False) as db:
             if added:
-                values = (job, block, added.start, added.stop, added.checkpoint, added.records)
+                values = (job, work, added.start, added.stop, added.checkpoint, added.output)
                 db.execute("INSERT INTO slices VALUES (?, ?, ?, ?, ?, ?)", values)
                 db.execute(
                     "UPDATE jobs SET state = 'running' WHERE id = ? AND state = 'queued'", (job,)
                 )
             db.executemany(
-                "DELETE FROM slices WHERE job = ? AND block = ? AND stop = ?",
-                [(job, block, old.stop) for old in dropped],
+                "DELETE FROM slices WHERE job = ? AND work = ? AND stop = ?",
+                [(job, work, old.stop) for old in dropped],
             )
+            # An extension shares its parent's slices, but only those that have a checkpoint.
             shared = "SELECT 1 FROM slices WHERE checkpoint = ?"
             unused = [old for old in dropped if not self._all(shared, old.checkpoint)]
-            return [name for old in unused for name in (old.checkpoint, old.records) if name]
+            return [name for old in unused for name in old.names]
 
     def names_in_use(self) -> set[str]:
         query = (
             "SELECT name FROM needs UNION SELECT checkpoint FROM slices "
-            "UNION SELECT records FROM slices"
+            "UNION SELECT output FROM slices"
         )
         return {name for (name,) in self._all(query)}
+
+
+def _store_plan(
+    db: sqlite3.Connection, job: str, plan: Plan, theory: Theory, needs: Iterable[str]
+) -> None:
+    documents = (json.dumps(plan.to_data()), json.dumps(theory.to_data()))
+    db.execute("INSERT INTO plans VALUES (?, ?, ?)", (job, *documents))
+    db.executemany("INSERT INTO needs VALUES (?, ?)", [(job, name) for name in set(needs)])
 
 
 def _no_such(job: str) -> ServiceError:

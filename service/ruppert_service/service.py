@@ -14,18 +14,22 @@ from typing import Any
 import filelock
 
 from ruppert import limits
-from ruppert.errors import DamagedError, RuppertError, ServiceError
+from ruppert.errors import DamagedError, RuppertError, ServiceError, SpecError
+from ruppert.model.summary import Summary
 from ruppert.results import folder
 from ruppert.spec.growth import extended
 from ruppert.spec.model import Spec
 from ruppert.status import ENDED, JobStatus
+from ruppert.version import __version__
 from ruppert_service.dispatch.cluster import ClusterOptions
 from ruppert_service.dispatch.dispatcher import Dispatcher
 from ruppert_service.dispatch.progress import ActiveJob
-from ruppert_service.planning.blocks import can_continue, make_plan
-from ruppert_service.planning.preparation import Prepared
 from ruppert_service.queue import JobRow, Queue, Request
+from ruppert_service.scheduling.blocks import make_plan
+from ruppert_service.scheduling.plan import Plan
+from ruppert_service.scheduling.reuse import can_continue, is_still_right
 from ruppert_service.storage import Storage
+from ruppert_workers.prepare.study import Prepared
 from ruppert_workers.store import DamagedObject
 
 log = logging.getLogger("ruppert")
@@ -62,7 +66,27 @@ class Service:
         for row in rows:
             if row.state not in ENDED:
                 log.info("job %s carries on", row.id)
+                self._bring_up_to_date(row.id)
                 self.dispatcher.add(row.id)
+
+    def _bring_up_to_date(self, job: str) -> None:
+        """A job of another release starts again if this one would compute other draws."""
+        old = self.queue.plan(job)
+        if old.release == __version__:
+            return
+        try:
+            prepared = Prepared(self.storage.attach_arrays(old.spec))
+            earlier = self._inherit(job, prepared)
+            with self._planned(prepared, earlier) as (plan, needs):
+                needs += self.storage.keep_samples(prepared.spec)
+                self.queue.replan(job, plan, prepared.theory, needs, keeps_slices=bool(earlier))
+        except SpecError as refusal:
+            log.warning("job %s runs as Ruppert %s planned it: %s", job, old.release, refusal)
+        except OSError as error:
+            raise RuppertError(
+                f"the store is needed to take over job {job} from Ruppert {old.release}, and it "
+                f"cannot be used: {error}. Start again once it can."
+            ) from None
 
     def close(self) -> None:
         self.dispatcher.stop()
@@ -83,30 +107,39 @@ class Service:
 
     def enqueue(self, prepared: Prepared, request: Request | None, parent: str | None) -> str:
         """Queue a study. It starts from the parent's blocks if they are a part of it."""
-        earlier = self.queue.plan(parent) if parent else None
-        if parent and earlier and can_continue(earlier, prepared):
-            prepared.adopt_optima(self.queue.theory(parent))
-        else:
-            parent = earlier = None
+        earlier = self._inherit(parent, prepared) if parent else None
+        with self._planned(prepared, earlier) as (plan, needs), self._changing:
+            if job := self.queue.repeated(request):
+                return job
+            self._require_room()
+            needs += self.storage.keep_samples(prepared.spec)
+            # Looking the parent up again fails if it has been deleted meanwhile.
+            parent = self.queue.job(parent).id if parent and earlier else None
+            job = secrets.token_hex(6)
+            self.queue.add(job, plan, prepared.theory, needs, request, parent)
+            log.info("job %s is queued: %s, %d tasks", job, plan.spec.name, len(plan.work))
+            self.dispatcher.add(job)
+        return job
+
+    def _inherit(self, job: str, prepared: Prepared) -> Plan | None:
+        """The job's plan, if the study can start from its blocks. It then takes its optima too."""
+        earlier, store = self.queue.plan(job), self.storage.store
+        if not (can_continue(earlier, prepared) and is_still_right(earlier, prepared, store)):
+            return None
+        prepared.adopt_optima(self.queue.theory(job))
+        return earlier
+
+    @contextlib.contextmanager
+    def _planned(
+        self, prepared: Prepared, earlier: Plan | None
+    ) -> Iterator[tuple[Plan, list[str]]]:
+        """A plan, and the names that it needs. No sweep removes them while this is open."""
         cores = self.dispatcher.roster.threads or self.options.threads
         with self.storage.writer() as tag, self.storage.writer("samples"):
             self.storage.store.create()
-            plan = make_plan(
-                prepared, functools.partial(self.storage.keep_batch, tag), cores, earlier
-            )
-            needs = [*prepared.spec.arrays, *(batch.name for batch in plan.batches)]
-            with self._changing:
-                if job := self.queue.repeated(request):
-                    return job
-                self._require_room()
-                needs += self.storage.keep_samples(prepared.spec)
-                job = secrets.token_hex(6)
-                self.queue.add(
-                    job, plan, prepared.theory, needs, request, parent and self.queue.job(parent).id
-                )
-                log.info("job %s is queued: %s, %d blocks", job, plan.spec.name, len(plan.blocks))
-                self.dispatcher.add(job)
-        return job
+            keep = functools.partial(self.storage.keep_batch, tag)
+            plan = make_plan(prepared, keep, cores, earlier)
+            yield plan, [*prepared.spec.arrays, *(batch.name for batch in plan.batches)]
 
     def _require_room(self) -> None:
         if (count := len(self.dispatcher.jobs) + 1) > limits.QUEUED_JOBS:
@@ -187,9 +220,9 @@ class Service:
             raise rebuilding from None
         return path
 
-    def partial_summary(self, job: str) -> dict[str, Any]:
+    def partial_summary(self, job: str) -> Summary:
         # xarray is slow to import, and the kernel can go first.
-        from ruppert_service.results import writing
+        from ruppert_service.publishing import writing
 
         plan, theory = self.queue.plan(job), self.queue.theory(job)
         try:
@@ -200,7 +233,7 @@ class Service:
             ) from None
 
     def _finish(self, job: ActiveJob) -> bool:
-        from ruppert_service.results import writing
+        from ruppert_service.publishing import writing
 
         target = self.home(job.id) / "result"
         try:

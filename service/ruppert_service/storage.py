@@ -11,12 +11,12 @@ from ruppert.errors import JobError, SpecError
 from ruppert.results import files
 from ruppert.spec import inputs
 from ruppert.spec.model import Spec
-from ruppert_service.planning.plan import Plan
-from ruppert_service.planning.preparation import Prepared
 from ruppert_service.queue import Queue
+from ruppert_service.scheduling.plan import Plan
 from ruppert_workers.batch import Batch
+from ruppert_workers.prepare.study import Prepared
 from ruppert_workers.store import Store, digest
-from ruppert_workers.tasks import samples_name
+from ruppert_workers.tasks.simulate import samples_name
 
 log = logging.getLogger("ruppert")
 _UPLOAD_GRACE = 3600
@@ -98,7 +98,7 @@ class Storage:
             if stored.name == name:
                 prepared = Prepared(spec)
                 prepared.adopt_optima(self._queue.theory(job))
-                batch = prepared.batch(stored.methods, stored.points, stored.horizon)
+                batch = prepared.batch(stored.layout.methods, stored.layout.points, stored.horizon)
                 if not name.endswith(digest(batch.numbers(), batch.description())):
                     raise JobError(
                         "its constants are damaged in the store, and this machine computes "

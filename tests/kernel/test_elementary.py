@@ -6,16 +6,17 @@ import mpmath
 import numpy as np
 import pytest
 
-from ruppert.language.evaluate import ELEMENTWISE
-from ruppert_workers.compiler.operations import TRANSCENDENTAL
-from ruppert_workers.compiler.ufuncs import PORTABLE
+from ruppert.ir import elementwise
+from ruppert_workers.compiler.numerics import ufuncs
 from support import simulate
 
+ELEMENTWISE = {kind: op.numpy for kind, op in elementwise.ELEMENTWISE.items()}
+PORTABLE = {op.kind: function for op, function in ufuncs.PORTABLE.items()}
 EXACT = {
-    **{name: getattr(mpmath, name, None) for name in TRANSCENDENTAL},
+    **{name: getattr(mpmath, name, None) for name in PORTABLE},
     "softplus": lambda x: mpmath.log1p(mpmath.exp(x)),
 }
-UNARY = sorted(set(TRANSCENDENTAL) - {"power"})
+UNARY = sorted(set(PORTABLE) - {"power"})
 SPECIAL = [
     0.0,
     -0.0,
@@ -84,7 +85,7 @@ def test_power_within_four_ulp():
         assert worst_ulp(PORTABLE["power"](x, y), exact) <= 4
 
 
-@pytest.mark.parametrize("name", sorted(TRANSCENDENTAL))
+@pytest.mark.parametrize("name", sorted(PORTABLE))
 def test_special_values_are_numpys(name):
     operands = np.array(list(itertools.product(SPECIAL, repeat=1 + (name == "power")))).T
     with np.errstate(all="ignore"):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import ruppert
 from reference_stream import uniform, words
-from ruppert_workers.theory.critical import critical_value
+from ruppert_workers.theory.limits.critical import critical_value
 from support import (
     ROOT,
     assert_same_bits,

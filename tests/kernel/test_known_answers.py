@@ -5,9 +5,10 @@ import hashlib
 import numpy as np
 import pytest
 
-from ruppert_workers.batch import KERNEL_VERSION
-from ruppert_workers.compiler.operations import TRANSCENDENTAL
-from ruppert_workers.compiler.ufuncs import PORTABLE
+from ruppert.ir.elementwise import ELEMENTWISE
+from ruppert_workers.compiler.numerics.operations import TRANSCENDENTAL
+from ruppert_workers.compiler.numerics.ufuncs import PORTABLE
+from ruppert_workers.compiler.version import KERNEL_VERSION
 from support import regression_spec, scalar_spec, simulate
 
 FUNCTIONS = {
@@ -47,7 +48,7 @@ def fingerprint(values):
 def of_function(name):
     steps = np.arange(-3000, 3001)
     x = np.concatenate([steps / 97, np.ldexp(steps / 1021, steps // 3)])
-    return fingerprint(PORTABLE[name](*[x, x[::-1] / 7][: 1 + (name == "power")]))
+    return fingerprint(PORTABLE[ELEMENTWISE[name]](*[x, x[::-1] / 7][: 1 + (name == "power")]))
 
 
 def of_distribution(call):
@@ -65,7 +66,7 @@ def of_study(name):
 
 def test_these_are_the_answers_for_this_version():
     assert KERNEL_VERSION == 1
-    assert FUNCTIONS.keys() == TRANSCENDENTAL.keys()
+    assert FUNCTIONS.keys() == {op.kind for op in TRANSCENDENTAL}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from reference_stream import normal, uniform, words, xoshiro
-from ruppert_workers.compiler import ziggurat
+from ruppert_workers.compiler.numerics import ziggurat
 from ruppert_workers.simulation import Simulation
 from support import kernel_for, regression_spec, scalar_spec, simulate
 

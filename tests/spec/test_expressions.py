@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from scipy.linalg import toeplitz
 
 from ruppert import SpecError
-from ruppert.language import derivative
-from ruppert.language.evaluate import Evaluator
-from ruppert.language.graph import make
-from ruppert.lowering.scope import Notes, Scope
+from ruppert.frontend.scope import Context, Scope
+from ruppert.ir import derivative
+from ruppert.ir.evaluate import Evaluator
+from ruppert.ir.leaves import Parameter, variable
+from ruppert.ir.node import make
+from ruppert.ir.precomputed import Count
 
 RNG = np.random.default_rng(0)
 v, w, A, B = (
@@ -20,12 +22,12 @@ v, w, A, B = (
     RNG.normal(size=(2, 3, 4)),
 )
 VALUES = {"v": v, "w": w, "A": A, "B": B, "lambda": 2.0, "E": 3.0, "I": 4.0, "gamma": 5.0}
-LEAVES = {name: make("parameter", shape=np.shape(x), attr=name) for name, x in VALUES.items()}
+LEAVES = {name: make(Parameter(name, np.shape(x), False)) for name, x in VALUES.items()}
 GIVEN = {LEAVES[name]: np.array([x]) for name, x in VALUES.items()}
 
 
 def graph(text, **names):
-    return Scope(Notes(lambda node: float(Evaluator(GIVEN).single(node))), LEAVES | names).read(
+    return Scope(Context(lambda node: float(Evaluator(GIVEN).single(node))), LEAVES | names).read(
         "f", text
     )
 
@@ -80,7 +82,7 @@ def test_meaning(text, expected):
     ],
 )
 def test_counts_are_exact(text, count):
-    assert Evaluator({}).single(make("count", [graph(text)])) == count
+    assert Evaluator({}).single(make(Count(), graph(text))) == count
 
 
 @pytest.mark.parametrize(
@@ -101,7 +103,7 @@ def test_counts_are_exact(text, count):
     ],
 )
 def test_gradient_matches_differences(loss):
-    theta = make("variable", shape=(3,), attr="theta")
+    theta = variable("theta", (3,))
     node, at = graph(loss, theta=theta), np.array([0.3, -0.8, 1.1])
     values = Evaluator(GIVEN | {theta: at + 1e-6 * np.vstack([np.eye(3), -np.eye(3)])})(node)
     found = Evaluator(GIVEN | {theta: at[None]}).single(derivative.gradient(node, theta))
@@ -109,7 +111,7 @@ def test_gradient_matches_differences(loss):
 
 
 def test_log_cosh_differentiates_to_tanh_itself():
-    theta = make("variable", attr="theta")
+    theta = variable("theta")
     found = derivative.gradient(graph("log(cosh(theta))", theta=theta), theta)
     assert found is graph("tanh(theta)", theta=theta)
 
@@ -128,7 +130,7 @@ def test_log_cosh_differentiates_to_tanh_itself():
     ],
 )
 def test_gradient_where_the_loss_overflows_or_kinks(loss, at, slope):
-    theta = make("variable", attr="theta")
+    theta = variable("theta")
     node = derivative.gradient(graph(loss, theta=theta), theta)
     assert Evaluator(GIVEN | {theta: np.array([at], dtype=float)}).single(node) == slope
 

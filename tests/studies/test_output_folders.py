@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ruppert
-from ruppert_workers import tasks
+from ruppert_workers.simulation import Simulation
 from support import RUPPERT, assert_same_bits, cli, eventually, run, scalar_spec
 
 PLAIN = scalar_spec(figures={})
@@ -18,13 +18,13 @@ PLAIN = scalar_spec(figures={})
 @pytest.fixture
 def work(monkeypatch):
     """Each slice's replications times its steps."""
-    done, advance = [], tasks.Simulation.advance
+    done, advance = [], Simulation.advance
 
     def counting(self, stop, horizons):
         done.append(len(self.replications) * (stop - self.step) * len(self.kernel.record_rows) // 6)
         return advance(self, stop, horizons)
 
-    monkeypatch.setattr(tasks.Simulation, "advance", counting)
+    monkeypatch.setattr(Simulation, "advance", counting)
     return done
 
 

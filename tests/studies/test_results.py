@@ -11,7 +11,7 @@ import xarray as xr
 from scipy import stats
 
 import ruppert
-from ruppert_service.results import merge
+from ruppert_service.publishing import merge
 from support import (
     ROOT,
     assert_same_bits,

@@ -5,12 +5,19 @@ import pandas as pd
 import pytest
 
 import ruppert
-from ruppert.lowering.linear import TWIN
-from ruppert_service.planning.preparation import Prepared
-from ruppert_service.results import merge
-from ruppert_service.summary import measures
-from ruppert_workers.theory import cells
-from support import assert_same_bits, cli, estimate, regression_spec, run, scalar_spec, simulate
+from ruppert.model.records import TWIN
+from ruppert_service.publishing import merge
+from ruppert_workers.statistics import estimators
+from support import (
+    assert_same_bits,
+    cli,
+    estimate,
+    finite_horizon_of,
+    regression_spec,
+    run,
+    scalar_spec,
+    simulate,
+)
 
 LOGISTIC = regression_spec(
     samples={"x": "normal(0, 1, size=d)", "y": "bernoulli(sigmoid(x @ beta))"},
@@ -77,21 +84,20 @@ def many_studies(spec, size, studies=2000):
     """The controlled variance of the first `count` replications of each study, and its truth."""
     spec = spec | {"replications": studies * size, "control_variates": True}
     draws, (method,) = simulate(spec), spec["methods"]
-    batch = Prepared(ruppert.load(spec)).batch([method], [{}], None)
-    twin = cells.compute(batch, spec["horizons"], 1, seconds=0)[0]
-    known = twin.arrays[TWIN]["variance"][0][:, None]
+    twin = finite_horizon_of(ruppert.load(spec), outline=1)
+    known = twin.records[TWIN].variance[0][:, None]
     real, linear = (
         draws[method, n][0].reshape(studies * size, -1).T for n in ("scaled_average", TWIN)
     )
 
     def controlled(count, groups=studies):
         parts = (a.reshape(len(a), groups, -1)[..., :count] for a in (real, linear))
-        return measures.controlled(
-            *map(measures.squared_deviations, parts), known, twin.relative_error * known
+        return estimators.controlled(
+            *map(estimators.squared_deviations, parts), known, twin.outcome.relative_error * known
         )
 
     truth = controlled(None, groups=1).estimate
-    plain = measures.variance(measures.squared_deviations(real))
+    plain = estimators.variance(estimators.squared_deviations(real))
     assert (abs(truth[:, 0] - plain.estimate) < 4 * plain.mcse).all()
     return controlled, truth
 

@@ -4,19 +4,13 @@ import numpy as np
 import pytest
 
 import ruppert
-from ruppert_service.planning.preparation import Prepared
-from ruppert_workers.theory import cells
-from support import ROOT, estimate, regression_spec, run, scalar_spec, theory_of
+from support import ROOT, estimate, finite_horizon_of, regression_spec, run, scalar_spec, theory_of
 
 CHAIN = ROOT / "examples/two-state-chain.yaml"
 
 
 def exact(spec, **overrides):
-    """The first method's, at the first point."""
-    loaded = ruppert.load(spec, **overrides)
-    prepared = Prepared(loaded)
-    batch = prepared.batch(list(loaded.methods), prepared.models[0].points, loaded.horizons[-1])
-    return cells.compute(batch, loaded.horizons, 0, seconds=0)[0]
+    return finite_horizon_of(ruppert.load(spec, **overrides))
 
 
 def assert_agrees(rows):
@@ -43,7 +37,7 @@ def moments_of(result, *quantities):
 )
 def test_the_papers_problem_to_six_digits(gain, horizon, expected):
     found = exact(scalar_spec(methods={"m": {"gain": gain}}, horizons=[horizon]))
-    assert found.arrays["scaled_average"]["variance"].item() == pytest.approx(expected, abs=5e-7)
+    assert found.records["scaled_average"].variance.item() == pytest.approx(expected, abs=5e-7)
 
 
 LINEAR = {
@@ -85,7 +79,7 @@ def test_a_random_jacobian_stays_random():
     rows = moments_of(run(spec), "scaled_average", "gradient_error")
     assert_agrees(rows)
     additive = spec | {"loss": None, "gradient": "theta - beta - x * (y - x @ beta)"}
-    wrong = exact(additive).arrays["scaled_average"]["variance"][0]
+    wrong = exact(additive).records["scaled_average"].variance[0]
     variances = rows.query("quantity == 'scaled_average' and measure == 'variance'")
     assert (variances["estimate"] - wrong > 6 * variances["mcse"]).all()
 
@@ -95,7 +89,7 @@ def test_the_two_state_chain():
     np.testing.assert_allclose(
         problem["lower_bound"], np.array([[48, 24], [24, 12]]) / 7, atol=1e-9
     )
-    bias = exact(CHAIN, horizons=[20_000]).arrays["last"]["mean"][0] - 1
+    bias = exact(CHAIN, horizons=[20_000]).records["last"].mean[0] - 1
     np.testing.assert_allclose(bias, [-0.03351955, 0.00446303], atol=5e-9)
     assert_agrees(
         moments_of(run(CHAIN, replications=10_000, horizons=[2000]), "bias", "scaled_average")
@@ -162,8 +156,8 @@ def test_theory_that_cannot_be_had_stops_nothing(changes, reason):
 
 def test_horizons_past_the_budget_are_left_empty():
     found = exact(scalar_spec(horizons=[100, 1e11]))
-    assert len(found.arrays["last"]["mean"]) == 1
-    assert "budget" in found.reason
+    assert len(found.records["last"].mean) == 1
+    assert "budget" in found.outcome.reason
 
 
 def test_markov_noise_never_gets_the_independent_formula():

@@ -4,152 +4,92 @@ A job stores its batches, so workers, restarts and extensions all use the same n
 LAPACK would say on their machines.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ruppert.language import arrays
-from ruppert.language.evaluate import Array, Evaluator
-from ruppert.language.graph import Node, apply, find, make, rewrite, view, walk
-from ruppert.lowering.recursion import Recursion
-from ruppert_workers import sampling
-from ruppert_workers.compiler.ranges import without_idle_checks
-from ruppert_workers.streams import Call
+from ruppert.aliases import Array
+from ruppert.ir.draws import Call
+from ruppert.ir.evaluate import Evaluator, Values
+from ruppert.ir.leaves import Constant
+from ruppert.ir.node import Dialect, Lifetime, find
+from ruppert.ir.program import Outline, Program, roots_of
+from ruppert.ir.serialisation import Decoder, Encoder
+from ruppert.ir.verify import verify
+from ruppert_workers.batch_migration import from_format_1
+from ruppert_workers.compiler.version import KERNEL_VERSION
+from ruppert_workers.streams import NormalCall
 
-KERNEL_VERSION = 1
-"""Changes whenever the same spec would give other bits."""
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Batch:
-    recursion: Recursion
-    """In `constant`, `noise`, `supplied`, `state` and `time` leaves."""
-    outlines: list[Recursion]
-    """For the finite-horizon theory. They keep their `draw` nodes."""
-    constants: list[Array]
-    """For each `constant` leaf, its value at every point, or once if they all share it."""
+    program: Program
+    """In the kernel's dialect."""
+    outlines: tuple[Outline, ...]
+    tables: list[Array]
+    """For each `Constant`, its value at every point, or once if they all share it."""
     points: int
     seed: int
-    numpy_calls: list[Call] | None
+    numpy_calls: list[NormalCall] | None
     """With `stream: numpy`, every call that consumes the stream, in order."""
 
-    def description(self) -> dict[str, Any]:
-        return {
-            "kernel_version": KERNEL_VERSION,
-            "recursion": self.recursion.to_data(),
-            "outlines": [outline.to_data() for outline in self.outlines],
-            "shapes": [constant.shape for constant in self.constants],
-            "points": self.points,
-            "seed": str(self.seed),
-            "numpy_calls": self.numpy_calls,
-        }
+    def at(self, point: int, outline: Outline) -> Evaluator:
+        """One that knows the outline's constants at a point."""
+        values: Values = {}
+        for leaf in find(outline.roots, Constant):
+            row = point if leaf.op.varies else 0
+            values[leaf] = self.tables[leaf.op.table][row : row + 1]
+        return Evaluator(values)
 
     def numbers(self) -> Array:
-        return np.concatenate([constant.ravel() for constant in self.constants])
+        return np.concatenate([table.ravel() for table in self.tables])
 
-    def at(self, point: int, recursion: Recursion) -> Evaluator:
-        """One that knows the recursion's constants at a point."""
-        return Evaluator(
-            {
-                leaf: self.constants[leaf.attr[0]][point * leaf.attr[1]][None]
-                for leaf in find(recursion.roots, "constant")
-            }
-        )
+    def with_numbers(self, numbers: Array) -> "Batch":
+        return replace(self, tables=split_numbers(numbers, [table.shape for table in self.tables]))
+
+    def description(self) -> dict[str, Any]:
+        """With `numbers`, all that the store needs to give the batch back."""
+        encoder, calls = Encoder(roots_of(self.program, self.outlines)), None
+        if self.numpy_calls is not None:
+            calls = [[*call, shape] for call, shape in self.numpy_calls]
+        return {
+            "format": FORMAT,
+            "kernel_version": KERNEL_VERSION,
+            "nodes": encoder.nodes(),
+            "program": encoder.program(self.program),
+            "outlines": [encoder.outline(outline) for outline in self.outlines],
+            "shapes": [table.shape for table in self.tables],
+            "points": self.points,
+            "seed": str(self.seed),
+            "numpy_calls": calls,
+        }
 
     @classmethod
     def restore(cls, description: dict[str, Any], numbers: Array) -> "Batch":
-        shapes, calls = description["shapes"], description["numpy_calls"]
-        parts = np.split(numbers, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+        if "format" not in description:
+            description = from_format_1(description)
+        decoder, calls = Decoder(description["nodes"]), None
+        if description["numpy_calls"] is not None:
+            calls = [
+                NormalCall(Call(owner, position, Lifetime(lifetime)), tuple(shape))
+                for owner, position, lifetime, shape in description["numpy_calls"]
+            ]
         return cls(
-            Recursion.from_data(description["recursion"]),
-            [Recursion.from_data(outline) for outline in description["outlines"]],
-            [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)],
+            verify(decoder.program(description["program"]), Dialect.KERNEL),
+            tuple(decoder.outline(outline) for outline in description["outlines"]),
+            split_numbers(numbers, description["shapes"]),
             description["points"],
             int(description["seed"]),
-            None if calls is None else [Call(o, p, s, tuple(shape)) for o, p, s, shape in calls],
+            calls,
         )
 
 
-def resolve(
-    recursion: Recursion,
-    outlines: Sequence[Recursion],
-    shared: Evaluator,
-    points: Sequence[dict[Node, Array]],
-) -> tuple[Recursion, list[Recursion], list[Array]]:
-    """The recursion as the compiler takes it, the outlines, and the tables of their constants.
-
-    Each point gives values to the parameters that `shared` does not know.
-    """
-    recursion = without_idle_checks(recursion)
-    recursion = recursion.mapped(rewrite(recursion.roots, _spell_out))
-    recursion = recursion.mapped(rewrite(recursion.roots, _fuse))
-
-    def is_table(node: Node) -> bool:
-        return node.is_constant and node.op != "view"
-
-    leaves: dict[Node, Node] = {}
-    tables: list[Array] = []
-    evaluators = [shared.given(point) for point in points]
-    roots = [root for each in (recursion, *outlines) for root in each.roots]
-    for node in filter(is_table, walk(roots, stop=is_table)):
-        is_shared = points[0].keys().isdisjoint(find([node], "parameter"))
-        first, *others = values = [
-            _value(node, at) for at in ([shared] if is_shared else evaluators)
-        ]
-        varies = any(value.tobytes() != first.tobytes() for value in others)
-        leaves[node] = make("constant", shape=node.shape, attr=(len(tables), varies))
-        tables.append(np.concatenate(values) if varies else first)
-    images = rewrite(roots, given=leaves)
-    return recursion.mapped(images), [outline.mapped(images) for outline in outlines], tables
-
-
-def _value(node: Node, point: Evaluator) -> Array:
-    for alias in find([node], "alias"):
-        if alias not in point.values:
-            point.values[alias] = sampling.alias_tables(point.single(alias.args[0]))[None]
-    return point(node)
-
-
-def _spell_out(node: Node) -> Node:
-    if node.op == "draw":
-        return sampling.expand(node)
-    if node.op == "solve" and node.args[0].is_constant and not node.is_constant:
-        matrix, right = node.args
-        return arrays.matmul(arrays.solve(matrix, arrays.identity(matrix.shape[0])), right)
-    return node.args[0] if node.op == "sample" else node
-
-
-def _fuse(node: Node) -> Node:
-    """Round a product and its sum once. Only a node's own form decides, never its other uses,
-    so that a method's bits do not depend on which methods run beside it."""
-
-    def is_product(operand: Node) -> bool:
-        return operand.op == "multiply" and not operand.is_constant
-
-    if node.op == "sum" and is_product(node.args[0]):
-        factors = node.args[0].args
-        whole = (view(f, node.args[0].shape, ()) if not f.shape else f for f in factors)
-        return make("dot", [*whole, *_band(node, factors)], node.shape)
-    if node.op in ("add", "subtract"):
-        a, b = node.args
-        if is_product(a):
-            return apply("fma", *a.args, b if node.op == "add" else -b)
-        if is_product(b):
-            return apply("fma", b.args[0] if node.op == "add" else -b.args[0], b.args[1], a)
-    return node
-
-
-def _band(total: Node, factors: Sequence[Node]) -> list[Node]:
-    """Where each row of a constant matrix starts and stops being non-zero, so that a triangular
-    factor costs half and a diagonal one is linear in d."""
-    for factor in factors:
-        matrix, axes = (factor.args[0], factor.attr) if factor.op == "view" else (factor, (0, 1))
-        if factor.is_constant and matrix.ndim == 2 and total.ndim in axes and None not in axes:
-            column_axis = axes.index(total.ndim)
-            used = apply("not_equal", arrays.move_axis(matrix, column_axis, 1), 0)
-            stop = arrays.reduce("max", used * (arrays.arange(used.shape[1]) + 1), -1)
-            bounds = (arrays.argmax(used, -1), stop)
-            return [arrays.along(bound, axes[1 - column_axis], total.shape) for bound in bounds]
-    return []
+def split_numbers(numbers: Array, shapes: Sequence[Sequence[int]]) -> list[Array]:
+    """Arrays that were laid end to end."""
+    parts = np.split(numbers, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

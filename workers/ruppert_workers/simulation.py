@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ruppert.language.evaluate import Array, failed_check
-from ruppert.language.graph import Node
-from ruppert.lowering.recursion import Recursion
+from ruppert.aliases import Array
+from ruppert.ir.draws import Noise
+from ruppert.ir.leaves import Constant, Supplied
+from ruppert.ir.node import Lifetime, find, is_a
+from ruppert.ir.program import Program
 from ruppert_workers.batch import Batch
-from ruppert_workers.compiler import jit, ziggurat
-from ruppert_workers.compiler.kernel import BUFFERS, Source, write_kernel
-from ruppert_workers.compiler.layout import SCHEDULE_WORDS, SEGMENT, Arena, Layout, is_at_start
-from ruppert_workers.compiler.noise import GENERATOR_ROWS
+from ruppert_workers.compiler import jit
+from ruppert_workers.compiler.cpu.kernel import BUFFERS, KernelSource, write_kernel
+from ruppert_workers.compiler.cpu.layout import SCHEDULE_WORDS, SEGMENT, Layout
+from ruppert_workers.compiler.cpu.noise import GENERATOR_ROWS
+from ruppert_workers.compiler.numerics import ziggurat
 from ruppert_workers.streams import NumpyStream, generator_states
 
 _NARROWEST, _CACHE_LINE = 8, 64
@@ -36,8 +39,8 @@ def _aligned(*shape: int) -> Array:
 
 
 @functools.lru_cache(maxsize=32)
-def _written(recursion: Recursion, points: int, width: int, keyed: bool) -> tuple[Layout, Source]:
-    layout = Layout(recursion, points, width)
+def _written(program: Program, points: int, width: int, keyed: bool) -> tuple[Layout, KernelSource]:
+    layout = Layout(program, points, width)
     return layout, write_kernel(layout, keyed=keyed)
 
 
@@ -47,27 +50,28 @@ class Kernel:
     def __init__(self, batch: Batch, width: int) -> None:
         self.batch = batch
         self.layout, self.source = _written(
-            batch.recursion, batch.points, width, batch.numpy_calls is None
+            batch.program, batch.points, width, batch.numpy_calls is None
         )
         layout = self.layout
         self.library = jit.load(self.source.text)
         self.sizes = np.array(self.source.sizes, dtype=np.int64)
-        self.constants = np.zeros(
-            layout.constants.total(batch.points) + 1
-        )  # Rows are read in pairs.
-        for leaf in layout.constants.offsets:
-            for point, value in enumerate(batch.constants[leaf.attr[0]]):
+        # One word more, since a table's rows are read in pairs.
+        self.constants = np.zeros(layout.constants.total(batch.points) + 1)
+        for leaf in find(layout.constants.offsets, Constant):
+            for point, value in enumerate(batch.tables[leaf.op.table]):
                 self.constants[layout.span(layout.constants, leaf, point)] = value.ravel()
 
-        def rows(arena: Arena, nodes: Sequence[Node]) -> list[int]:
-            spans = (layout.span(arena, n, point) for point in range(batch.points) for n in nodes)
-            return [row for span in spans for row in range(span.start, span.stop)]
-
-        # Stored data follows the recursion's order, so it outlives changes to the layout.
-        generators = range(GENERATOR_ROWS * len(layout.streams))
-        states = rows(layout.states, [update.state for update in batch.recursion.updates])
-        self.state_rows = np.array([*generators, *dict.fromkeys(states)])
-        self.record_rows = np.array(rows(layout.records, layout.outputs))
+        # Stored data follows the program's order, so it outlives changes to the layout.
+        state_rows, record_rows = list(range(GENERATOR_ROWS * len(layout.streams))), list[int]()
+        for point in range(batch.points):
+            for state in batch.program.states:
+                span = layout.span(layout.states, state, point)
+                state_rows += range(span.start, span.stop)
+            for record in layout.program.records:
+                first = point * layout.record_rows + layout.record_offsets[record]
+                record_rows += range(first, first + record.value.size)
+        self.state_rows = np.array(list(dict.fromkeys(state_rows)))  # A shared state comes once.
+        self.record_rows = np.array(record_rows)
 
 
 @dataclass(frozen=True)
@@ -114,18 +118,18 @@ class Simulation:
                 self.stream.position = checkpoint.words[count:]
         else:
             for k, stream in enumerate(layout.streams):
-                if stream.op == "noise":
-                    words = generator_states(batch.seed, stream, replications)
+                if is_a(stream, Noise):
+                    words = generator_states(batch.seed, stream.op, replications)
                     self._set_rows(k * GENERATOR_ROWS + np.arange(GENERATOR_ROWS), words.T)
             self._call("begin", np.array([[0, 1, -1]]), _aligned(0))
 
     def advance(self, stop: int, horizons: Sequence[int]) -> Array:
         """Run to step `stop`. Gives the records at the horizons on the way, with axes
-        (horizon, point and record, replication)."""
+        (horizon, row, replication), for `RecordLayout.unpack`."""
         layout = self.kernel.layout
         due = np.array([horizon for horizon in horizons if self.step < horizon <= stop], dtype=int)
-        out = _aligned(len(due), self.groups, layout.records.total(layout.points), layout.width)
-        copied = sum(s.size for s in layout.streams if self.stream or s.op == "supplied")
+        out = _aligned(len(due), self.groups, len(self.kernel.record_rows), layout.width)
+        copied = sum(s.size for s in layout.streams if self.stream or is_a(s, Supplied))
         longest = _SUPPLIED_WORDS // (copied * len(self.replications)) if copied else _STEPS_A_CALL
         while self.step < stop:
             end = min(stop, self.step + max(longest, 1))
@@ -160,7 +164,8 @@ class Simulation:
 
     def _call(self, name: str, segments: NDArray[np.int64], out: Array) -> None:
         layout = self.kernel.layout
-        arrays = self._outside_noise(int(segments[-1, 1]), at_start=name == "begin")
+        lifetime = Lifetime.REPLICATION if name == "begin" else Lifetime.STEP
+        arrays = self._outside_noise(int(segments[-1, 1]), lifetime)
         sources = np.zeros((len(layout.streams), 3), dtype=np.int64)
         for k, array in arrays.items():
             sources[k] = array.ctypes.data, array.strides[0] // 8, array.strides[1] // 8
@@ -170,20 +175,20 @@ class Simulation:
         function(*addresses, len(self.replications), len(segments))
         check, step = self.buffers["status"]
         if check:
-            raise failed_check(layout.checks[check - 1], f"at step {step:,}, ")
+            raise layout.checks[check - 1].op.failure(f"at step {step:,}, ")
 
-    def _outside_noise(self, stop: int, *, at_start: bool) -> dict[int, Array]:
+    def _outside_noise(self, stop: int, lifetime: Lifetime) -> dict[int, Array]:
         """The noise up to step `stop` that the kernel does not draw itself, by stream."""
-        drawn = self.stream.draw(stop - self.step, at_start=at_start) if self.stream else {}
+        drawn = self.stream.draw(stop - self.step, lifetime) if self.stream else {}
         arrays = {}
         for k, stream in enumerate(self.kernel.layout.streams):
-            if is_at_start(stream) != at_start:
+            if stream.lifetime is not lifetime:
                 continue
-            if stream.op == "supplied":
+            if is_a(stream, Supplied):
                 rows = slice(self.replications.start, self.replications.stop)
                 arrays[k] = np.ascontiguousarray(
-                    self.supplied(stream.attr, rows, slice(self.step, stop))
+                    self.supplied(stream.op.file, rows, slice(self.step, stop))
                 )
-            elif self.stream:
-                arrays[k] = drawn[stream.attr.owner, stream.attr.position]
+            elif self.stream and is_a(stream, Noise):
+                arrays[k] = drawn[stream.op.call]
         return arrays

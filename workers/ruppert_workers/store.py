@@ -20,8 +20,8 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore
 
+from ruppert.aliases import Array
 from ruppert.errors import DamagedError, RuppertError
-from ruppert.language.evaluate import Array
 from ruppert.results.files import flush_tree
 
 CODECS = (ZstdCodec(level=1), Crc32cCodec())
@@ -46,6 +46,15 @@ def digest(array: NDArray[Any], attributes: dict[str, Any]) -> str:
 @functools.cache
 def open_store(url: str) -> "Store":
     return Store(url)
+
+
+def store_fault(url: str) -> str | None:
+    """Why this worker cannot use the store, if it cannot."""
+    try:
+        open_store(url).require()
+    except (OSError, RuppertError) as error:
+        return f"cannot reach the store ({error}). Share that folder, or use --store s3://..."
+    return None
 
 
 class Store:

@@ -32,8 +32,10 @@ def plot(
     from ruppert.results import folder as folders
     from ruppert.results.result import Result
 
-    for suffix in set(suffixes := flags.listed("format", format)) - set(_SUFFIXES):
-        raise RuppertError(f"--format: there is no {suffix!r}. Choose from: png, pdf, svg.")
+    suffixes = flags.listed("format", format)
+    for suffix in suffixes:
+        if suffix not in _SUFFIXES:
+            raise RuppertError(f"--format: there is no {suffix!r}. Choose from: png, pdf, svg.")
     options = {
         "quantity": quantity and flags.listed("quantity", quantity),
         "measure": measure and flags.listed("measure", measure),
@@ -45,7 +47,8 @@ def plot(
     for name in names or result.figures:
         figure = result.figure(name, **{key: value for key, value in options.items() if value})
         contents |= {f"{name}.{suffix}": figures.render(figure, suffix) for suffix in suffixes}
-    folders.add_files(output := output or folder, contents, overwrite=overwrite)
+    output = output or folder
+    folders.add_files(output, contents, overwrite=overwrite)
     for name in contents:
         tables.say(f"Wrote {output / name}")
 

@@ -74,9 +74,11 @@ def extend(
 
 
 def _follow(job: "Job", output: Path | None, overwrite: bool) -> None:
+    from ruppert.model.theory import Theory
+
     tables.say(job.id)
     if output:
-        tables.show_theory(job.theory())
+        tables.show_theory(Theory.from_data(job.theory()))
         _save(job, output, overwrite)
     else:
         print(f"Queued. Next: ruppert status {job.id}, or ruppert fetch {job.id}", file=sys.stderr)
@@ -85,7 +87,7 @@ def _follow(job: "Job", output: Path | None, overwrite: bool) -> None:
 def _save(job: "Job", output: Path, overwrite: bool) -> None:
     result = job.result()
     result.save(output, overwrite=overwrite)
-    tables.show_summary(result.spec, result.summary, result.theory)
+    tables.show_result(result.spec, result)
     tables.say(f"Saved in {output}")
 
 
@@ -112,12 +114,18 @@ def jobs(url: flags.Url = None) -> None:
 
 def status(id: Id, url: flags.Url = None) -> None:
     """Show a job's progress, and its summary so far."""
+    from ruppert.model.summary import Summary
+    from ruppert.model.theory import Theory
+
     job = _client(url).job(id)
-    _show([now := job.status()])
+    now = job.status()
+    _show([now])
     if now.error:
         tables.say(now.error)
-    elif len(summary := job.summary()):
-        tables.show_summary(job.spec(), summary, job.theory())
+        return
+    summary = Summary.from_frame(job.summary())
+    if not summary.table.empty:
+        tables.show_summary(job.spec(), summary, Theory.from_data(job.theory()))
 
 
 def fetch(

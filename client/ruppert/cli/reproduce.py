@@ -93,10 +93,11 @@ def reproduce(
     from ruppert.results.folder import require_writable
     from ruppert.spec.loading import load
 
-    for name in set(presets or []) - EXPERIMENTS.keys():
-        raise RuppertError(
-            f"{name!r} is not one of the paper's experiments. {suggest(name, EXPERIMENTS)}"
-        )
+    for name in presets or []:
+        if name not in EXPERIMENTS:
+            raise RuppertError(
+                f"{name!r} is not one of the paper's experiments. {suggest(name, EXPERIMENTS)}"
+            )
     specs = {name: load(name, stream="numpy") for name in presets or EXPERIMENTS}
     for name, spec in specs.items():
         require_writable(output / EXPERIMENTS[name].folder, spec, overwrite=overwrite)
@@ -104,11 +105,10 @@ def reproduce(
     for name, spec in specs.items():
         folder = output / EXPERIMENTS[name].folder
         tables.say(f"{name}, into {folder}\n")
-        rows += (
-            own := compare(EXPERIMENTS[name], run_aloud(spec, folder, workers, overwrite).summary)
-        )
+        own = compare(EXPERIMENTS[name], run_aloud(spec, folder, workers, overwrite).summary)
+        rows += own
         headers = ["cell", "T", "number", "published", "obtained", "agrees"]
         tables.show(headers, own, [header in ("cell", "number") for header in headers])
-    if wrong := sum(row[-1] != "yes" for row in rows):
+    if wrong := sum(agrees != "yes" for *_, agrees in rows):
         raise RuppertError(f"{wrong} of {len(rows)} published numbers do not agree.")
     tables.say(f"All {len(rows)} published numbers agree in every printed digit.")

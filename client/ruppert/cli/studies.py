@@ -37,7 +37,7 @@ def run(
     )
     output = output or default_output(study.name)
     result = run_aloud(study, output, workers, overwrite)
-    tables.show_summary(study, result.summary, result.theory)
+    tables.show_result(study, result)
     tables.say(f"Saved in {output}")
 
 
@@ -64,12 +64,13 @@ def explain(
 ) -> None:
     """Show a study's lowered recursion, its theory and its estimated cost."""
     from ruppert.local import engine_for
+    from ruppert.model.theory import Theory
 
     account = engine_for(
         flags.study(spec, reps, horizons, stream=stream, precision=precision)
     ).explain()
     tables.say(f"{account['name']}\n\n{account['recursion']}\n")
-    tables.show_theory(account["theory"])
+    tables.show_theory(Theory.from_data(account["theory"]))
     seconds, disk = account["cost"]["core_seconds"], account["cost"]["disk_bytes"]
     units = ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "s"))
     length, unit = next((pair for pair in units if seconds >= 2 * pair[0]), units[-1])

@@ -1,6 +1,6 @@
 """Theory and summaries, as tables for a terminal."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import rich.table
 from rich import box
@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from ruppert.model.summary import Summary
+    from ruppert.model.theory import Theory
     from ruppert.report.tables import Table
+    from ruppert.results.result import Result
     from ruppert.spec.model import Spec
 
 _MOST_ROWS = 40
@@ -39,16 +40,23 @@ def _show_table(table: "Table") -> None:
         say(f"... and {table.omitted:,} more rows.\n")
 
 
-def show_theory(theory: dict[str, Any]) -> None:
+def show_theory(theory: "Theory") -> None:
     from ruppert.report.tables import theory_table
 
     _show_table(theory_table(theory, _MOST_ROWS))
 
 
-def show_summary(spec: "Spec", summary: "pd.DataFrame", theory: dict[str, Any]) -> None:
+def show_summary(spec: "Spec", summary: "Summary", theory: "Theory") -> None:
     from ruppert.report.tables import remarks, summary_tables
 
     for table in summary_tables(spec, summary, _MOST_ROWS):
         _show_table(table)
     for line in remarks(summary, theory):
         say(line)
+
+
+def show_result(spec: "Spec", result: "Result") -> None:
+    from ruppert.model.summary import Summary
+    from ruppert.model.theory import Theory
+
+    show_summary(spec, Summary.from_frame(result.summary), Theory.from_data(result.theory))

@@ -16,7 +16,7 @@ _FIRST_COLOUR = 6  # Past those that the first methods have in other figures.
 
 def coverage(options: model.Figure, data: Data) -> Figure:
     cells, note = data.cells(most=12)
-    measures = options.measure or ["coverage", "length"][: 1 if len(cells) > 3 else 2]
+    measures = options.measure or (["coverage"] if len(cells) > 3 else ["coverage", "length"])
     is_vector = "coordinate" in data.draws.dims
     if is_vector and options.coordinate is None:
         measures = [f"mean_{m}" if m in ("coverage", "length") else m for m in measures]
@@ -43,10 +43,9 @@ def coverage(options: model.Figure, data: Data) -> Figure:
         elif any(np.nansum(line.get_ydata()) for line in axis.lines):
             axis.set_yscale("log")
         words = measure.replace("_", " ").capitalize()
-        has_entry = is_vector and measure in ("coverage", "length")
-        axis.set(
-            xlabel="Horizon $T$", ylabel=words + f", coordinate {options.coordinate}" * has_entry
-        )
+        if is_vector and measure in ("coverage", "length"):
+            words += f", coordinate {options.coordinate}"
+        axis.set(xlabel="Horizon $T$", ylabel=words)
         estimates.along_horizons(axis, data.spec.horizons)
         if len(cells) > 1:
             style.title(axis, cell.label)

@@ -1,6 +1,5 @@
 """What figures draw from, sliced by cell."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,10 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ruppert.aliases import Array
 from ruppert.errors import SpecError, suggest
 from ruppert.figures import style
-from ruppert.language.evaluate import Array
-from ruppert.lowering.study import Point, describe, sweep_points
+from ruppert.model.cells import Cell
+from ruppert.model.records import DIVERGED
+from ruppert.model.summary import Summary
+from ruppert.model.theory import Theory
 from ruppert.spec.model import Figure, Spec
 
 _MEASURES = {
@@ -24,9 +26,11 @@ _MEASURES = {
 
 
 @dataclass(frozen=True)
-class Cell:
-    method: str
-    point: Point
+class ShownCell:
+    """A cell with its label and its look."""
+
+    key: Cell
+    """Its point lacks the parameter that lies along the x axis, if one does."""
     label: str
     colour_number: int
     """Its method's place in the spec, so that a method keeps its colour across figures."""
@@ -45,12 +49,13 @@ class Cell:
 class Data:
     spec: Spec
     draws: xr.Dataset
-    summary: pd.DataFrame
-    theory: dict[str, Any]
+    summary: Summary
+    theory: Theory
 
     def require(self, options: Figure) -> None:
+        shared_axes = len(self.spec.grid.axes) + 2  # With the horizon and the replication.
         lengths = {
-            str(name): (*variable.shape[3 + len(self.spec.sweep) :], math.inf)[0]
+            str(name): variable.shape[shared_axes] if variable.ndim > shared_axes else math.inf
             for name, variable in self.draws.data_vars.items()
         }
         options.check("", self.spec.sweep, self.spec.intervals, lengths)
@@ -75,7 +80,8 @@ class Data:
                     rows = pd.concat([better, rows]).drop_duplicates(keys).sort_index()
                     note = "Variances use control variates."
             if not len(rows):
-                known = set(self.summary["measure"][self.summary["quantity"] == name])
+                table = self.summary.table
+                known = set(table["measure"][table["quantity"] == name])
                 raise SpecError("measure", f"{name} has no {chosen!r}. {suggest(chosen, known)}")
             is_whole = rows["coordinate"].isna().all()
             label = self._axis_label(name, chosen, None if is_whole else options.coordinate or 0)
@@ -86,40 +92,56 @@ class Data:
         label = self.spec.methods[name].label
         return style.maths_or_text(label) if label else style.text(name)
 
-    def cells(self, without: str | None = None, most: int = 24) -> tuple[list[Cell], str]:
+    def cells(self, without: str | None = None, most: int = 24) -> tuple[list[ShownCell], str]:
         """As many cells as a figure can show, and a note if there are more."""
-        points = {
-            describe(rest := {k: v for k, v in point.items() if k != without}): rest
-            for point in sweep_points(self.spec)
-        }
-        pairs = list(itertools.product(enumerate(self.spec.methods), enumerate(points.items())))
-        chosen = np.unique(np.linspace(0, len(pairs) - 1, most).round().astype(int))
+        grid = self.spec.grid
+        points = list(dict.fromkeys(point.without(without) for point in grid.points()))
+        total = len(grid.methods) * len(points)
+        chosen = np.unique(np.linspace(0, total - 1, most).round().astype(int))
         cells = []
-        for k, ((number, method), (place, (words, point))) in enumerate(pairs[j] for j in chosen):
-            is_named = len(self.spec.methods) > 1 or not words
-            parts = [self.method_label(method)] * is_named + [words] * bool(words)
-            # A lone method's points take the colours that other methods would.
-            colour, marker = (number, place if words else number) if is_named else (k, k)
-            cells.append(Cell(method, point, ", ".join(parts), colour, marker))
-        return cells, f"{most} of {len(pairs):,} cells are shown." * (len(pairs) > most)
+        for k, position in enumerate(chosen.tolist()):
+            method_number, point_number = divmod(position, len(points))
+            key = Cell(grid.methods[method_number], points[point_number])
+            method = self.method_label(key.method)
+            if not key.point:
+                cells.append(ShownCell(key, method, method_number, method_number))
+            elif len(grid.methods) > 1:
+                cells.append(ShownCell(key, f"{method}, {key.point}", method_number, point_number))
+            else:  # A lone method's points take the colours that other methods would.
+                cells.append(ShownCell(key, str(key.point), k, k))
+        return cells, f"{most} of {total:,} cells are shown." if total > most else ""
 
     def rows(self, quantity: str, measure: str, coordinate: int | None) -> pd.DataFrame:
-        table = self.summary
+        table = self.summary.table
         table = table[(table["quantity"] == quantity) & (table["measure"] == measure)]
         return table[
             (table["coordinate"].fillna(coordinate or 0) == (coordinate or 0))
             & (table["coordinate_2"].fillna(0) == 0)
         ]
 
-    def values(self, cell: Cell, quantity: str, coordinate: int | None, **part: Any) -> Array:
-        """One cell's draws, at the last horizon unless `part` says otherwise. Those that cannot
-        be drawn are NaN."""
-        draws = self.draws[quantity].sel({"method": cell.method, **cell.point})
+    def drawable(
+        self, cell: ShownCell, quantity: str, coordinate: int | None, **part: slice
+    ) -> "Drawable":
+        """One cell's draws, at the last horizon unless `part` says otherwise."""
+        where: dict[str, int | slice] = {"horizon": -1, **part}
+        draws = self.draws[quantity].sel(cell.key.labels)
         entry = dict(zip(draws.dims[2:], (coordinate or 0, 0), strict=False))
-        values = np.asarray(draws.isel({"horizon": -1, **entry, **part}), dtype=float)
-        return np.where(abs(values) < style.LARGEST, values, np.nan)
+        values = np.asarray(draws.isel({**where, **entry}), dtype=float)
+        if np.isnan(values).all() and not self.moments(cell, quantity, coordinate):
+            return Drawable(values, diverged=0, off_scale=0)  # The cell has only padding here.
+        has_diverged = np.asarray(self.draws[DIVERGED].sel(cell.key.labels).isel(where))
+        if quantity == DIVERGED:  # To leave those paths out would leave nothing to see.
+            has_diverged = np.zeros_like(has_diverged)
+        is_off_scale = ~has_diverged & ~(abs(values) < style.LARGEST)
+        return Drawable(
+            np.where(has_diverged | is_off_scale, np.nan, values),
+            diverged=int(np.atleast_2d(has_diverged)[-1].sum()),
+            off_scale=int(np.atleast_2d(is_off_scale)[-1].sum()),
+        )
 
-    def moments(self, cell: Cell, quantity: str, coordinate: int | None) -> list["pd.Series[Any]"]:
+    def moments(
+        self, cell: ShownCell, quantity: str, coordinate: int | None
+    ) -> list["pd.Series[Any]"]:
         """The last horizon's rows for the mean and the variance, if the cell has them."""
         found = (of_cell(self.rows(quantity, m, coordinate), cell) for m in ("mean", "variance"))
         return [rows.iloc[-1] for rows in found if len(rows)]
@@ -140,6 +162,19 @@ class Data:
         return style.wrapped(f"{words} of {self._name(quantity, coordinate)}", 2.1)
 
 
+class Drawable(NamedTuple):
+    """Draws, with NaN for those that are left out. The counts are of the last horizon."""
+
+    values: Array
+    diverged: int
+    off_scale: int
+    """Values that are too large to draw, or not numbers, on paths that have not diverged."""
+
+    def remarks(self) -> list[str]:
+        counts = {"diverged": self.diverged, "off scale": self.off_scale}
+        return [f"{count:,} {why}" for why, count in counts.items() if count]
+
+
 class Series(NamedTuple):
     quantity: str
     measure: str
@@ -148,8 +183,8 @@ class Series(NamedTuple):
     note: str
 
 
-def of_cell(rows: pd.DataFrame, cell: Cell) -> pd.DataFrame:
-    chosen = rows["method"].to_numpy() == cell.method
-    for name, value in cell.point.items():
+def of_cell(rows: pd.DataFrame, cell: ShownCell) -> pd.DataFrame:
+    chosen = rows["method"].to_numpy() == cell.key.method
+    for name, value in cell.key.point.items():
         chosen &= rows[name].to_numpy() == value
     return rows.iloc[np.flatnonzero(chosen)]

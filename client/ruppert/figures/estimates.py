@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from ruppert.aliases import Array
 from ruppert.figures import style
-from ruppert.language.evaluate import Array
 from ruppert.spec import model
 
 NOTE = f"Error bars are {style.Z_95} Monte Carlo standard errors."
@@ -46,11 +46,13 @@ def scale(axis: Axes, rows: pd.DataFrame, *, always_log: bool = False) -> None:
     """Logarithmic, if the estimates are positive and far apart. One that is about to overflow
     stays off the axis, where it cannot flatten the rest."""
     values = drawable(rows["estimate"])
-    if not len(values := values[np.isfinite(values)]):
+    values = values[np.isfinite(values)]
+    if not len(values):
         axis.text(0.5, 0.5, "no finite estimate", transform=axis.transAxes, ha="center")
     elif 0 < (1 if always_log else 50) * values.min() <= values.max():
         axis.set_yscale("log")
-        if values.max() > (top := 1e9 * values.min()):
+        top = 1e9 * values.min()
+        if values.max() > top:
             axis.set_ylim(values.min() / 3, 10 * values[values <= top].max())
             off = f"{(values > top).sum()} off scale"
             axis.text(0.98, 0.98, off, transform=axis.transAxes, ha="right", va="top", size=8)
@@ -60,6 +62,6 @@ def along_horizons(axis: Axes, horizons: list[int]) -> None:
     axis.set_xlim(horizons[0] / 1.3, horizons[-1] * 1.3)
     axis.set_xscale("log")
     if math.floor(math.log10(horizons[-1])) <= math.ceil(math.log10(horizons[0])):
-        few = horizons[:: -(-len(horizons) // 3)]
+        few = horizons[:: math.ceil(len(horizons) / 3)]
         axis.set_xticks(few, [f"{horizon:,}" for horizon in few])
     axis.xaxis.set_minor_formatter(NullFormatter())

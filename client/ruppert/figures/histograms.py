@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ruppert.aliases import Array
 from ruppert.figures import style
-from ruppert.figures.data import Cell, Data
-from ruppert.language.evaluate import Array
+from ruppert.figures.data import Data, ShownCell
 from ruppert.rounding import number
 from ruppert.spec import model
 
@@ -17,12 +17,13 @@ from ruppert.spec import model
 def histograms(options: model.Figure, data: Data) -> Figure:
     (quantity,), coordinate = options.quantity or [data.spec.main_quantity], options.coordinate
     cells, note = data.cells()
-    samples = [data.values(cell, quantity, coordinate) for cell in cells]
-    edges = np.linspace(*_extent(samples), options.bins + 1)
+    draws = [data.drawable(cell, quantity, coordinate) for cell in cells]
+    edges = np.linspace(*_extent([drawn.values for drawn in draws]), options.bins + 1)
     figure, axes = cell_panels(options, cells, sharex=True, sharey=True)
     entries, tallest = dict[str, Any](), 0.0
     x = np.linspace(edges[0], edges[-1], 300)
-    for cell, values, axis in zip(cells, samples, axes, strict=True):
+    for cell, drawn, axis in zip(cells, draws, axes, strict=True):
+        values = drawn.values
         counts = np.histogram(values[np.isfinite(values)], edges)[0]
         density = counts / (len(values) * np.diff(edges))
         axis.stairs(density, edges, fill=True, color=cell.colour, alpha=0.55, linewidth=0)
@@ -33,10 +34,10 @@ def histograms(options: model.Figure, data: Data) -> Figure:
             )
             (entries[name],) = axis.plot(x, curve, **look)
             tallest = max(tallest, min(curve.max(), 2 * density.max()))
-        lines = _numbers(*moments) if moments else []
-        if outside := int(np.isfinite(values).sum() - counts.sum()):
-            lines.append(f"{outside:,} off scale")
-        remark(axis, lines)
+        outside_bins = int(np.isfinite(values).sum() - counts.sum())
+        left_out = drawn._replace(off_scale=drawn.off_scale + outside_bins)
+        lines = _numbers(*moments) if moments and not drawn.diverged else []
+        remark(axis, lines + left_out.remarks())
     style.label_outer(axes, style.wrapped(data.symbol(quantity, coordinate), 1.5), "Density")
     axes[0].set(xlim=edges[[0, -1]], ylim=(0, (1.45 if len(cells) <= 3 else 1.9) * tallest or 1))
     style.legend(figure, entries, data.size, note)
@@ -44,7 +45,7 @@ def histograms(options: model.Figure, data: Data) -> Figure:
 
 
 def cell_panels(
-    options: model.Figure, cells: list[Cell], **sharing: Any
+    options: model.Figure, cells: list[ShownCell], **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
     figure, axes = style.panels(
         len(cells),
@@ -70,7 +71,8 @@ def normal_laws(
         return []
     mean, variance = moments
     laws = [("Normal with the finite-horizon moments", "finite_horizon", style.EXACT)]
-    laws += [("Limiting normal", "limit", style.LIMIT)] * (quantity == "scaled_average")
+    if quantity == "scaled_average":
+        laws.append(("Limiting normal", "limit", style.LIMIT))
     return [
         (name, mean[column], variance[column], look | {"color": "black"})
         for name, column, look in laws
@@ -79,8 +81,6 @@ def normal_laws(
 
 
 def _numbers(mean: Any, variance: Any) -> list[str]:
-    if mean["diverged"]:
-        return [f"{mean['diverged']:,} diverged"]
     numbers = {
         "mean": f"{mean['estimate']:.3g}",
         "variance": number(variance["estimate"]),
@@ -90,10 +90,10 @@ def _numbers(mean: Any, variance: Any) -> list[str]:
     return [f"{name} {text.replace('-', style.MINUS)}" for name, text in numbers.items() if text]
 
 
-def _extent(samples: list[Array]) -> tuple[float, float]:
+def _extent(draws: list[Array]) -> tuple[float, float]:
     """All the finite draws, short of outliers that would flatten the rest into one bin."""
     ends = []
-    for values in (values[np.isfinite(values)] for values in samples):
+    for values in (values[np.isfinite(values)] for values in draws):
         if len(values):
             low, first, third, high = np.quantile(values, [0, 0.25, 0.75, 1])
             reach = 4 * (third - first) or np.inf

@@ -27,26 +27,26 @@ def paths(options: model.Figure, data: Data) -> Figure:
     entries["Median"] = style.guide(linewidth=1.4)
     if options.paths:
         entries["Single paths"] = style.guide(linewidth=0.4)
-    optima = {str(sorted(p["point"].items())): p["optimum"] for p in data.theory["problems"]}
+    coordinate = options.coordinate or 0
     for cell, axis in zip(cells, axes, strict=True):
         part = {"horizon": slice(None), "replication": slice(count)}
-        values = data.values(cell, quantity, options.coordinate, **part)
+        drawn = data.drawable(cell, quantity, options.coordinate, **part)
+        values = drawn.values
         estimates.along_horizons(axis, horizons)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All diverged.
             for *levels, alpha in _BANDS.values():
                 low, high = np.nanquantile(values, levels, axis=1)
                 axis.fill_between(horizons, low, high, color=cell.colour, alpha=alpha, linewidth=0)
             axis.plot(horizons, np.nanmedian(values, axis=1), color=cell.colour, linewidth=1.4)
-        if lost := np.isnan(values[-1]).sum() * bool(
-            data.moments(cell, quantity, options.coordinate)
-        ):
-            remark(axis, [f"{lost:,} diverged"])
-        optimum = (optima[str(sorted(cell.point.items()))] or [])[options.coordinate or 0 :]
-        if optimum and quantity in ("average", "last"):
-            entries["Optimum"] = axis.axhline(optimum[0], color="black", **style.LIMIT)
+        if lines := drawn.remarks():
+            remark(axis, lines)
+        optimum = data.theory.problems[cell.key.point].optimum
+        if quantity in ("average", "last") and optimum is not None and coordinate < len(optimum):
+            entries["Optimum"] = axis.axhline(optimum[coordinate], color="black", **style.LIMIT)
         axis.set_ylim(axis.get_ylim())  # A stray path must not flatten the bands.
         axis.plot(horizons, values[:, : options.paths], color="0.25", linewidth=0.4)
     label = style.wrapped(data.symbol(quantity, options.coordinate), 1.3)
     style.label_outer(axes, "Horizon $T$", label)
-    style.legend(figure, entries, f"{'The first ' * (count < total)}{count:,} replications.", note)
+    which = "The first " if count < total else ""
+    style.legend(figure, entries, f"{which}{count:,} replications.", note)
     return figure

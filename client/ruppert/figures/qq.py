@@ -21,12 +21,13 @@ def qq(options: model.Figure, data: Data) -> Figure:
     entries: dict[str, Any] = {}
     normal = NormalDist()
     for cell, axis in zip(cells, axes, strict=True):
-        values = data.values(cell, quantity, options.coordinate)
-        finite = np.sort(values[np.isfinite(values)])
+        drawn = data.drawable(cell, quantity, options.coordinate)
+        finite = np.sort(drawn.values[np.isfinite(drawn.values)])
         moments = data.moments(cell, quantity, options.coordinate)
-        if moments and len(finite) < len(values):
-            remark(axis, [f"{len(values) - len(finite):,} diverged"])
-        if not (count := len(finite)):
+        if lines := drawn.remarks():
+            remark(axis, lines)
+        count = len(finite)
+        if not count:
             continue
         # Evenly spaced on the axis, so that the tails keep every draw.
         scores = np.linspace(-1, 1, _POINTS) * normal.inv_cdf(0.5 / count)

@@ -29,7 +29,7 @@ def rate(options: model.Figure, data: Data) -> Figure:
                     np.minimum(y.mean() + slope * (x - x.mean()), np.log(style.LARGEST))
                 )
                 axis.plot(own["horizon"], fitted, color=cell.colour, linewidth=0.9)
-                panel = f", {style.text(series.quantity)}" * (len(panels) > 1)
+                panel = f", {style.text(series.quantity)}" if len(panels) > 1 else ""
                 label += f"{panel}: slope {with_error(slope, error).replace('-', style.MINUS)}"
             entries[label] = handle
         axis.set(xlabel="Horizon $T$", ylabel=series.label)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ruppert.aliases import Array
 from ruppert.figures import estimates, style
-from ruppert.figures.data import Cell, Data, of_cell
-from ruppert.language.evaluate import Array
+from ruppert.figures.data import Data, ShownCell, of_cell
+from ruppert.model.cells import Cell
 from ruppert.spec import model
 
 _SPREADS = ("variance", "controlled_variance", "mean_square")
@@ -15,10 +16,8 @@ _SPREADS = ("variance", "controlled_variance", "mean_square")
 
 def sweep(options: model.Figure, data: Data) -> Figure:
     name, coordinate = options.parameter or next(iter(data.spec.sweep)), options.coordinate or 0
-    (cells, note), panels = (
-        data.cells(without=name),
-        data.series(options, data.spec.main_quantity, "variance"),
-    )
+    cells, note = data.cells(without=name)
+    panels = data.series(options, data.spec.main_quantity, "variance")
     is_alone = len(cells) == 1
     horizons = data.spec.horizons[-3 if is_alone else -1 :]
     figure, axes = estimates.panels(options, len(panels), len(cells))
@@ -39,7 +38,7 @@ def sweep(options: model.Figure, data: Data) -> Figure:
                 if np.isfinite(exact := estimates.drawable(at["finite_horizon"])).any():
                     axis.plot(at[name], exact, color=look["color"], **style.EXACT)
                     guides["Finite horizon"] = style.guide(**style.EXACT)
-            x, y = _curve(data, name, cell, quantity, coordinate)
+            x, y = _curve(data, name, cell.key, quantity, coordinate)
             if not len(x) or measure not in _SPREADS:
                 x, y = at[name].to_numpy(), at["limit"].to_numpy()
             if np.isfinite(y).any():
@@ -54,7 +53,8 @@ def sweep(options: model.Figure, data: Data) -> Figure:
             mark = axis.axvline(options.mark, color="0.4", linestyle=":", linewidth=0.9)
             guides[f"{name} = {options.mark:g}"] = mark
         axis.set(xlabel=name, ylabel=label)
-        if 0 < 50 * min(values := data.spec.sweep[name]) < max(values):
+        values = data.spec.sweep[name]
+        if 0 < 50 * min(values) < max(values):
             axis.set_xscale("log")
         estimates.scale(axis, rows)
     when = "" if is_alone else f"T = {horizons[-1]:,}."
@@ -62,34 +62,34 @@ def sweep(options: model.Figure, data: Data) -> Figure:
     return figure
 
 
-def _diagonal(matrix: Any, coordinate: int) -> float:
-    return float(matrix[coordinate][coordinate]) if matrix and coordinate < len(matrix) else np.nan
+def _variance(covariance: Array | None, coordinate: int) -> float:
+    if covariance is None or coordinate >= len(covariance):
+        return np.nan
+    return float(covariance[coordinate, coordinate])
 
 
 def _curve(
     data: Data, name: str, cell: Cell, quantity: str, coordinate: int
 ) -> tuple[Array, Array]:
-    pairs = [
-        (
-            entry["point"][name],
-            _diagonal(entry["limits"].get(quantity, {}).get("covariance"), coordinate),
-        )
-        for entry in data.theory["curves"].get(name, [])
-        if entry["method"] == cell.method and cell.point.items() <= entry["point"].items()
-    ]
-    x, y = np.array(pairs).reshape(-1, 2).T
-    return x, y
+    """The limit variance against the parameter `name`, which the cell's point leaves open."""
+    x, y = [], []
+    for other, limits in data.theory.curves.get(name, {}).items():
+        if other.method == cell.method and other.point.includes(cell.point):
+            covariance = limits[quantity].covariance if quantity in limits else None
+            x.append(other.point[name])
+            y.append(_variance(covariance, coordinate))
+    return np.array(x, dtype=float), np.array(y, dtype=float)
 
 
-def _lower_bounds(data: Data, name: str, cells: list[Cell], coordinate: int) -> list[Array]:
-    lines = {
-        tuple(
-            sorted(
-                (problem["point"][name], _diagonal(problem["lower_bound"], coordinate))
-                for problem in data.theory["problems"]
-                if "lower_bound" in problem and cell.point.items() <= problem["point"].items()
-            )
-        )
-        for cell in cells
-    }
-    return [np.array(line).T for line in sorted(lines) if line]
+def _lower_bounds(data: Data, name: str, cells: list[ShownCell], coordinate: int) -> list[Array]:
+    """The distinct lines, each as its x and its y."""
+    lines = set()
+    for cell in cells:
+        line = [
+            (point[name], _variance(problem.linearisation.lower_bound, coordinate))
+            for point, problem in data.theory.problems.items()
+            if problem.linearisation and point.includes(cell.key.point)
+        ]
+        if line:
+            lines.add(tuple(sorted(line)))
+    return [np.array(line).T for line in sorted(lines)]

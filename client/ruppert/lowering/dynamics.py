@@ -1,93 +1,108 @@
 """How one method's state moves: by SGD, by SGD on tracked samples, or by its own assignments."""
 
-import dataclasses
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
 
+from ruppert.aliases import Shape
 from ruppert.errors import SpecError
-from ruppert.language import arrays
-from ruppert.language.graph import Node, Shape, broadcast, make, substitute
-from ruppert.language.separate import with_tracked
-from ruppert.language.syntax import parse_assignment
+from ruppert.frontend.scope import Scope, at
+from ruppert.frontend.syntax import parse_assignment
+from ruppert.ir import arrays
+from ruppert.ir.leaves import State
+from ruppert.ir.node import Lifetime, Node, make, substitute
+from ruppert.ir.program import Update
 from ruppert.lowering.names import claim
 from ruppert.lowering.problem import Problem
-from ruppert.lowering.recursion import Update
-from ruppert.lowering.scope import Scope, at
+from ruppert.lowering.tracking import with_tracked
 from ruppert.spec.model import Method
 
 
 @dataclass(frozen=True)
+class Owner:
+    """A method, or a part of one such as its twin, which has state of its own."""
+
+    field: str
+    """To blame in the spec."""
+    path: tuple[str, ...]
+
+    @classmethod
+    def of_method(cls, name: str) -> "Owner":
+        return cls(f"methods.{name}", ("method", name))
+
+    def part(self, *names: str) -> "Owner":
+        return Owner(self.field, (*self.path, *names))
+
+    def state(self, role: str, name: str, shape: Shape) -> Node[State]:
+        """Only the role `state` has names that a user chooses."""
+        return make(State((*self.path, role, name), shape))
+
+
+@dataclass(frozen=True)
 class Dynamics:
-    updates: dict[str, Update]
-    """By the name that records know the state by. `theta` is always there."""
+    named: dict[str, Update]
+    """The state that records can read, by name. `theta` comes first."""
+    tracked: tuple[Update, ...] = ()
+    """A gain's running means."""
     estimate: Node | None = None
     """The step's gradient estimate, in the problem's variable and the state after the step."""
-    options: dict[str, Node] = dataclasses.field(default_factory=dict)
-    """A built-in's."""
 
-    def renamed(self, field: str, shared: Container[Update] = ()) -> "Dynamics":
-        """The same moves, on state of their own. Only the `shared` updates are computed once."""
-        states = {
-            u.state: u.state
-            if u in shared and name != "theta"
-            else state(field, name, u.state.shape)
-            for name, u in self.updates.items()
-        }
-        return Dynamics(
-            {
-                name: Update(states[u.state], u.start, substitute(u.next, states))
-                for name, u in self.updates.items()
-            }
-        )
+    @property
+    def updates(self) -> tuple[Update, ...]:
+        return (*self.named.values(), *self.tracked)
 
+    def copied(self, owner: Owner, shared: Container[Update] = ()) -> "Dynamics":
+        """The same recursion on the owner's state. Only the `shared` updates are computed once."""
+        states: dict[Node, Node[State]] = {}
+        for update in self.updates:
+            *_, role, name = update.state.op.path
+            is_shared = update in shared and update is not self.named["theta"]
+            own = owner.state(role, name, update.state.shape)
+            states[update.state] = update.state if is_shared else own
 
-def state(field: str, name: str, shape: Shape) -> Node:
-    return make("state", shape=shape, attr=f"{field}.{name}")
+        def copy(update: Update) -> Update:
+            return Update(states[update.state], update.start, substitute(update.next, states))
+
+        named = {name: copy(update) for name, update in self.named.items()}
+        return Dynamics(named, tuple(map(copy, self.tracked)))
 
 
-def descent(field: str, problem: Problem, start: Node, step: Node, gain: Node | None) -> Dynamics:
+def descent(owner: Owner, problem: Problem, start: Node, step: Node, gain: Node | None) -> Dynamics:
     if problem.gradient is None:
-        raise SpecError(field, "needs a gradient. Add a `loss` or `gradient`, or an `update`.")
+        problem_text = "needs a gradient. Add a `loss` or `gradient`, or an `update`."
+        raise SpecError(owner.field, problem_text)
     tracked: dict[Node, Update] = {}
 
     def track(phi: Node) -> Node:
         assert gain is not None
         if phi not in tracked:
-            mean = state(field, f"mean_{len(tracked) + 1}", phi.shape)
+            mean = owner.state("mean", str(len(tracked) + 1), phi.shape)
             tracked[phi] = Update(mean, arrays.full(phi.shape, 0), (1 - gain) * mean + gain * phi)
         return tracked[phi].state
 
-    with at(f"{field}.gain"):
+    with at(f"{owner.field}.gain"):
         estimate = problem.gradient if gain is None else with_tracked(problem.gradient, track)
-    theta = state(field, "theta", start.shape)
-    now = {problem.theta: theta} | {update.state: update.next for update in tracked.values()}
-    with at(field):
-        moved = Update(theta, start, theta - step * substitute(estimate, now))
-    means = {f"mean {k + 1}": update for k, update in enumerate(tracked.values())}
-    return Dynamics({"theta": moved, **means}, estimate)
+    theta = owner.state("state", "theta", start.shape)
+    now: dict[Node, Node] = {update.state: update.next for update in tracked.values()}
+    with at(owner.field):
+        moved = theta - step * substitute(estimate, now | {problem.theta: theta})
+    return Dynamics({"theta": Update(theta, start, moved)}, tuple(tracked.values()), estimate)
 
 
-def assignments(
-    field: str, method: Method, options: dict[str, Any], start: Node, fixed: Scope, scope: Scope
-) -> Dynamics:
+def assignments(owner: Owner, method: Method, start: Node, fixed: Scope, scope: Scope) -> Dynamics:
     """Run the update on symbols. `fixed` sees the parameters, and `scope` all that a step sees."""
     starts = {"theta": start}
     for name, written in method.state.items():
         if name != "theta":
-            key = f"{field}.state.{name}"
+            key = f"{owner.field}.state.{name}"
             claim("state", key, name, () if method.use else scope.names)
-            starts[name] = fixed.seeing(starts).drawing(key, at_start=True).read(key, written)
-    options = {name: scope.read(f"{field}.{name}", value) for name, value in options.items()}
-    scope = scope.seeing(options)
+            drawing = fixed.seeing(starts).drawing(key, Lifetime.REPLICATION)
+            starts[name] = drawing.read(key, written)
     while True:
-        states = {name: state(field, name, value.shape) for name, value in starts.items()}
-        values, widened = _run(field, method, states, scope)
+        states = {name: owner.state("state", name, value.shape) for name, value in starts.items()}
+        values, widened = _run(owner.field, method, dict(states), scope)
         if widened is None:
-            return Dynamics(
-                {n: Update(states[n], starts[n], values[n]) for n in states}, None, options
-            )
-        starts[widened] = broadcast(starts[widened], values[widened].shape)
+            return Dynamics({n: Update(states[n], starts[n], values[n]) for n in states})
+        starts[widened] = arrays.broadcast(starts[widened], values[widened].shape)
 
 
 def _run(

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ruppert.language.graph import Node
-from ruppert.language.printing import Printer
+from ruppert.frontend.printing import Printer
+from ruppert.ir.leaves import State
+from ruppert.ir.node import Node
 from ruppert.lowering import templates
 from ruppert.lowering.method import LoweredMethod, auxiliary_records
-from ruppert.lowering.study import Model, describe
+from ruppert.lowering.study import Model
 from ruppert.spec.model import ArrayFile, Chain, Spec
 from ruppert.spec.text import to_yaml
 
@@ -20,7 +21,7 @@ def listing(spec: Spec, model: Model) -> str:
     problem = model.problem
     lines = [_CONVENTIONS.format(timing="before" if spec.average == "pre" else "after")]
     shape = f"has shape {problem.theta.shape}" if problem.theta.shape else "is a scalar"
-    lines.append(f"theta {shape}" + (f" at {describe(model.points[0])}." if model.shaping else "."))
+    lines.append(f"theta {shape}" + (f" at {model.points[0]}." if model.shaping else "."))
     names = {node: name for name, node in problem.scope.names.items()}
     lines += _section("Samples, shared by all methods", _samples(spec.samples))
     if problem.gradient is not None:
@@ -29,7 +30,7 @@ def listing(spec: Spec, model: Model) -> str:
     hidden = auxiliary_records(spec)
     for name, method in model.methods.items():
         own = spec.methods[name]
-        body = _samples(own.samples) + _method(f"methods.{name}.", method, names, hidden)
+        body = _samples(own.samples) + _method(method, names, hidden)
         lines += _section(f"Method {name}", body)
         if own.use:
             title = (
@@ -61,10 +62,23 @@ def _defined(printer: Printer, name: str, node: Node) -> list[str]:
     return lines
 
 
-def _method(
-    prefix: str, method: LoweredMethod, parameters: dict[Node, str], hidden: list[str]
-) -> list[str]:
-    states = {u.state: u.state.attr.removeprefix(prefix) for u in method.updates}
+def _state_names(states: list[Node[State]], taken: set[str]) -> dict[Node, str]:
+    """The user's names, and for Ruppert's own state names such as sum_1 that are still free."""
+    taken = taken | {state.op.path[-1] for state in states}
+    names: dict[Node, str] = {}
+    for state in states:
+        *_, role, name = state.op.path
+        if role != "state":
+            name = f"{role}_{name}"
+            while name in taken:
+                name += "_"
+        names[state] = name
+    return names
+
+
+def _method(method: LoweredMethod, parameters: dict[Node, str], hidden: list[str]) -> list[str]:
+    taken = {*parameters.values(), *method.samples.values}
+    states = _state_names([update.state for update in method.updates], taken)
     chains = {chain.state: f"previous({name})" for name, chain in method.samples.chains.items()}
     printer = Printer([update.next for update in method.updates], parameters | states | chains)
     lines = [
@@ -89,7 +103,7 @@ def _method(
         | ({method.burn_in.value: "b"} if method.burn_in.value.args else {}),
     )
     for record in method.records:
-        if record.name not in ("diverged", "scaled_gradient_error", *hidden):
+        if record.name not in ("scaled_gradient_error", *hidden):
             lines += _defined(printer, f"record: {record.name}", record.value)
     if method.per_horizon:
         lines.append("It mentions T, so each horizon is a run of its own, on the same noise.")
@@ -97,12 +111,12 @@ def _method(
 
 
 def _written_out(spec: Spec, name: str, model: Model) -> dict[str, Any]:
-    method, options = templates.expand(name, spec.methods[name], model.problem.theta.shape)
+    expansion = templates.expand(name, spec.methods[name], model.problem.theta.shape)
+    method, options = expansion.method, expansion.options
     update = [f"{option} = {value}" for option, value in options.items()] + (method.update or [])
     written = spec.methods[name].model_dump(exclude_defaults=True, exclude={"use", *options})
-    samples = {k: v for k, v in method.samples.items() if k not in written.get("samples", {})}
     parts = {
-        "samples": written.get("samples", {}) | samples,
+        "samples": written.get("samples", {}) | expansion.samples,
         "state": method.state,
         "update": update,
     }

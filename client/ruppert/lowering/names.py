@@ -3,16 +3,13 @@
 from collections.abc import Container
 
 from ruppert.errors import SpecError
+from ruppert.model.records import STANDARD
+from ruppert.model.summary import SUMMARY_COLUMNS
 
-SUMMARY_COLUMNS = (
-    *("horizon", "quantity", "coordinate", "coordinate_2", "measure", "estimate", "mcse"),
-    *("replications", "diverged", "limit", "finite_horizon"),
-)
-_VARIABLES = "average last scaled_average gradient_error scaled_gradient_error"
 _FLAGS = "output workers reps horizons seed bins stream precision url overwrite help progress"
 _LANGUAGE = dict.fromkeys(["theta", "t", "T", "n", "step", "optimum", "None"], "the language")
 _RESULTS = dict.fromkeys(
-    ["method", "versus", "replication", "dimension", *SUMMARY_COLUMNS, *_VARIABLES.split()],
+    ["method", "versus", "replication", "dimension", *SUMMARY_COLUMNS, *STANDARD],
     "a result column",
 )
 _TAKEN_FROM = {

@@ -5,11 +5,13 @@ from typing import Any
 
 from ruppert import limits
 from ruppert.errors import Place, SpecError
-from ruppert.language import derivative
-from ruppert.language.graph import TIME, GraphError, Node, broadcast, make, parameter, substitute
-from ruppert.language.syntax import Syntax
+from ruppert.frontend.scope import Scope, Special, at, place_of
+from ruppert.frontend.syntax import Syntax
+from ruppert.ir import derivative
+from ruppert.ir.arrays import broadcast
+from ruppert.ir.leaves import TIME, Optimum, variable
+from ruppert.ir.node import GraphError, Lifetime, Node, Source, make, substitute
 from ruppert.lowering.samples import Samples, lower_samples
-from ruppert.lowering.scope import Scope, Special, at, place_of
 from ruppert.spec.model import Spec
 
 
@@ -20,13 +22,13 @@ class Problem:
     samples: Samples
     start: Node
     theta: Node
-    """The `variable` leaf that the loss and the gradient are written in."""
+    """The `Variable` that the loss and the gradient are written in."""
     loss: Node | None
     gradient: Node | None
     place: Place
     """Where the loss or gradient is written."""
     optimum: Node | None
-    """A `parameter` leaf, whose value is settled before the run."""
+    """An `Optimum` leaf, whose value is settled before the run."""
     given_optimum: Node | None
 
     def calls(self) -> dict[str, Special]:
@@ -51,9 +53,9 @@ class Problem:
 def lower_problem(spec: Spec, scope: Scope) -> Problem:
     samples = lower_samples(spec, "samples", spec.samples, scope, Samples())
     field, written = _start(spec)
-    start = scope.drawing(field, at_start=True).read(field, written)
+    start = scope.drawing(field, Lifetime.REPLICATION).read(field, written)
     limits.enforce(field, "coordinates", start.size, limits.DIMENSION, "Use a smaller theta.")
-    theta = make("variable", shape=start.shape, attr="theta")
+    theta = variable("theta", start.shape)
     seen = samples.visible_in(scope).seeing({"theta": theta, "t": TIME})
     loss = gradient = None
     place = place_of("gradient", spec.gradient)
@@ -63,7 +65,7 @@ def lower_problem(spec: Spec, scope: Scope) -> Problem:
         place, loss = place_of("loss", spec.loss), seen.read("loss", spec.loss)
         if loss.shape:
             raise SpecError(place, f"has shape {loss.shape}, but a loss is a scalar. Use sum().")
-        if "variable" not in loss.sources:
+        if not loss.reads(Source.VARIABLE):
             raise SpecError(place, "does not depend on theta, so it has no minimum. Add theta.")
         with at(place):
             gradient = derivative.gradient(loss, theta)
@@ -77,7 +79,7 @@ def lower_problem(spec: Spec, scope: Scope) -> Problem:
             )
     optimum = given = None
     if spec.optimum != "none":
-        optimum = parameter("optimum", theta.shape)
+        optimum = make(Optimum(theta.shape))
         if spec.optimum is not None:
             with at(place_of("optimum", spec.optimum)):
                 given = broadcast(scope.read("optimum", spec.optimum), theta.shape)

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ruppert.aliases import Shape
 from ruppert.errors import SpecError
-from ruppert.language.graph import TIME, GraphError, Node, Shape, make, substitute
-from ruppert.language.syntax import Syntax
+from ruppert.frontend.scope import Scope, at, place_of
+from ruppert.frontend.syntax import Syntax
+from ruppert.ir.leaves import TIME, State, Supplied
+from ruppert.ir.node import GraphError, Lifetime, Node, make, substitute
+from ruppert.ir.program import Update
+from ruppert.ir.structural import Sample
 from ruppert.lowering.names import claim
-from ruppert.lowering.recursion import Update
-from ruppert.lowering.scope import Scope, at, place_of
 from ruppert.spec.model import ArrayFile, Chain, Spec
 
 
@@ -37,7 +40,9 @@ class Samples:
 
     def after_step(self, node: Node) -> Node:
         """The same value, read once the chains have moved on."""
-        moved = {chain.state: _earlier(chain.state) for chain in self.chains.values()}
+        moved: dict[Node, Node] = {
+            chain.state: _earlier(chain.state) for chain in self.chains.values()
+        }
         return substitute(node, moved | {chain.next: chain.state for chain in self.chains.values()})
 
 
@@ -51,15 +56,16 @@ def lower_samples(
         if isinstance(chain, Chain):
             key = f"{section}.{name}"
             starts = {other: update.start for other, update in samples.chains.items()}
-            drawing = scope.seeing(starts).drawing(f"{key}.start", at_start=True)
+            drawing = scope.seeing(starts).drawing(f"{key}.start", Lifetime.REPLICATION)
             start = drawing.read(f"{key}.start", chain.start)
-            state = make("state", shape=start.shape, attr=key)
+            state = make(State(("chain", key), start.shape))
             samples.chains[name] = Update(state, start, state)
     for name, definition in definitions.items():
         key = f"{section}.{name}"
-        seen = samples.visible_in(scope).seeing({"t": TIME}).drawing(key, at_start=False)
+        seen = samples.visible_in(scope).seeing({"t": TIME}).drawing(key, Lifetime.STEP)
+        value: Node
         if isinstance(definition, ArrayFile):
-            value = make("supplied", shape=_supplied(spec, key, definition), attr=definition.file)
+            value = make(Supplied(definition.file, _supplied(spec, key, definition)))
         elif isinstance(definition, Chain):
             state, start = samples.chains[name].state, samples.chains[name].start
             seen = seen.seeing({name: _named(f"previous({name})", state)})
@@ -79,11 +85,11 @@ def lower_samples(
 
 
 def _named(name: str, value: Node) -> Node:
-    return make("sample", [value], value.shape, name)
+    return make(Sample(name), value)
 
 
-def _earlier(state: Node) -> Node:
-    return make("state", shape=state.shape, attr=f"{state.attr}.previous")
+def _earlier(state: Node[State]) -> Node[State]:
+    return make(State((*state.op.path, "previous"), state.shape))
 
 
 def _supplied(spec: Spec, field: str, file: ArrayFile) -> Shape:

@@ -1,9 +1,8 @@
 """Lower a whole spec: the sweep's points, and one model for each set of shapes among them."""
 
 import graphlib
-import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,17 +10,19 @@ import numpy as np
 
 from ruppert import limits
 from ruppert.errors import Place, SpecError
-from ruppert.language.evaluate import ELEMENTWISE, Array, Evaluator, Functions
-from ruppert.language.graph import Node, find, parameter, walk
-from ruppert.language.syntax import parse
+from ruppert.frontend.scope import Context, Scope
+from ruppert.frontend.syntax import parse
+from ruppert.ir.evaluate import Evaluator, Functions, Values
+from ruppert.ir.leaves import Number, Numbers, Parameter, swept
+from ruppert.ir.node import Dialect, Lifetime, Node, find, make, walk
+from ruppert.ir.program import Program
+from ruppert.ir.verify import verify
 from ruppert.lowering.method import LoweredMethod, lower_method
 from ruppert.lowering.names import claim
 from ruppert.lowering.problem import Problem, lower_problem
-from ruppert.lowering.recursion import Recursion
-from ruppert.lowering.scope import Notes, Scope
+from ruppert.lowering.stages import Stage, joined, program_of
+from ruppert.model.cells import Point
 from ruppert.spec.model import ArrayFile, Spec
-
-Point = dict[str, float]
 
 
 @dataclass
@@ -30,52 +31,38 @@ class Model:
 
     problem: Problem
     methods: dict[str, LoweredMethod]
-    notes: Notes
+    context: Context
     shaping: frozenset[str]
     """The swept parameters that decide a shape."""
-    given: dict[Node, Array]
+    given: Values
     """The values of the parameters that are not swept."""
     points: list[Point] = field(default_factory=list)
 
-    def recursion(self, names: Sequence[str]) -> Recursion:
+    def program(self, names: Sequence[str]) -> Program:
+        """Of these methods. The Markov samples move last, so each method reads the same ones."""
         methods = [self.methods[name] for name in names]
         chains = {u.state: u for method in methods for u in method.samples.with_history()}
-        stages = (*(stage for method in methods for stage in method.stages), tuple(chains.values()))
-        return Recursion(stages, tuple(r for method in methods for r in method.records)).pruned()
+        parts = [*(m.program for m in methods), program_of([Stage(tuple(chains.values()))])]
+        return verify(joined(parts).pruned(), Dialect.WRITTEN)
 
-    def evaluator(self, functions: Functions = ELEMENTWISE) -> Evaluator:
+    def evaluator(self, functions: Functions | None = None) -> Evaluator:
         """One that has worked out every constant that the sweep leaves alone."""
         evaluator = Evaluator(self.given, functions)
-        for node in self.notes.constants:
-            if set(find([node], "parameter")) <= self.given.keys():
+        for node in self.context.constants:
+            if node.lifetime is Lifetime.STUDY:
                 evaluator(node)
         return evaluator
 
 
-@dataclass(frozen=True)
-class Study:
-    spec: Spec
-    models: list[Model]
+def values_at(point: Point) -> Values:
+    return {swept(name): np.array([value], dtype=float) for name, value in point.items()}
 
 
-def values_at(point: Point) -> dict[Node, Array]:
-    return {parameter(name): np.array([value], dtype=float) for name, value in point.items()}
-
-
-def sweep_points(spec: Spec) -> Iterator[Point]:
-    for values in itertools.product(*spec.sweep.values()):
-        yield dict(zip(spec.sweep, values, strict=True))
-
-
-def describe(point: Point) -> str:
-    return ", ".join(f"{name} = {value:g}" for name, value in point.items())
-
-
-def lower(spec: Spec) -> Study:
-    cells = len(spec.methods) * math.prod(map(len, spec.sweep.values()))
+def lower(spec: Spec) -> list[Model]:
+    cells = math.prod(spec.grid.shape)
     limits.enforce("sweep", "cells", cells, limits.CELLS, "Split the sweep between studies.")
     models: list[Model] = []
-    for point in sweep_points(spec):
+    for point in spec.grid.points():
         model = next(
             (m for m in models if all(m.points[0][n] == point[n] for n in m.shaping)), None
         )
@@ -84,19 +71,19 @@ def lower(spec: Spec) -> Study:
             limits.enforce("sweep", "sets of shapes", len(models) + 1, limits.NAMES, remedy)
             models.append(model := _lower_at(spec, point))
         model.points.append(point)
-    return Study(spec, models)
+    return models
 
 
 def _lower_at(spec: Spec, point: Point) -> Model:
-    given: dict[Node, Array] = {}
+    given: Values = {}
     shaping: set[str] = set()
 
     def value_of(node: Node) -> float:
-        shaping.update(leaf.attr for leaf in find([node], "parameter") if leaf.attr in point)
+        shaping.update(leaf.op.name for leaf in find([node], Parameter) if leaf.op.is_swept)
         return float(Evaluator(given | values_at(point)).single(node))
 
-    notes = Notes(value_of)
-    names = {name: parameter(name) for name in point}
+    context = Context(value_of)
+    names = {name: swept(name) for name in point}
     for name in point:
         claim("parameter", f"sweep.{name}", name, ())
     for name in _in_dependency_order(spec):
@@ -104,18 +91,19 @@ def _lower_at(spec: Spec, point: Point) -> Model:
         claim("parameter", key, name, ())
         if isinstance(written, ArrayFile):
             value = spec.arrays[written.file]
-        elif (node := Scope(notes, names).read(key, written)).op in ("number", "array"):
-            value = np.array(node.attr)
         else:
-            names[name] = node
-            continue
+            node = Scope(context, names).read(key, written)
+            if not isinstance(node.op, Number | Numbers):
+                names[name] = node
+                continue
+            value = np.array(node.op.value)
         # A leaf, not a literal, so that the compiled code is the same for every value.
-        names[name] = parameter(name, value.shape)
+        names[name] = make(Parameter(name, value.shape, is_swept=False))
         given[names[name]] = value[None]
-    problem = lower_problem(spec, Scope(notes, names))
+    problem = lower_problem(spec, Scope(context, names))
     methods = {name: lower_method(spec, name, problem) for name in spec.methods}
-    model = Model(problem, methods, notes, frozenset(shaping), given)
-    size = sum(1 for _ in walk(model.recursion(list(methods)).roots))
+    model = Model(problem, methods, context, frozenset(shaping), given)
+    size = sum(1 for _ in walk(model.program(list(methods)).roots))
     limits.enforce("methods", "operations", size, limits.GRAPH_NODES, "Split the study.")
     return model
 

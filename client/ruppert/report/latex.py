@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING
 
+from ruppert.model.summary import Summary
 from ruppert.report.tables import Table
 from ruppert.rounding import number, rounded
 from ruppert.spec.model import Spec
@@ -116,30 +117,14 @@ def tabular(table: Table, spec: Spec) -> str:
     return "\n".join(lines) + "\n"
 
 
-def macros(spec: Spec, summary: "pd.DataFrame") -> str:
+def macros(spec: Spec, summary: Summary) -> str:
     """For every row if they are few enough for TeX, or else for the last horizon's first ones."""
-    if len(summary) > _MOST_NUMBERS:
-        summary = summary[summary["horizon"] == summary["horizon"].max()][:_MOST_NUMBERS]
-    methods: dict[str, str] = {}
-    for name in spec.methods:
-        methods[name] = _slug(name)
-        while list(methods.values()).count(methods[name]) > 1:
-            methods[name] += "+"
-    lines, study = [], _slug(spec.name)
-    plain = summary.fillna({"coordinate": -1, "coordinate_2": -1})
-    for method, versus, *rest in zip(*(plain[name].tolist() for name in plain), strict=True):
-        *point, horizon, quantity, first, second, measure = rest[:-6]
-        estimate, error, _, _, limit, exact = rest[-6:]
-        key = [
-            study,
-            methods[method],
-            *([f"vs={methods[versus]}"] if versus in methods else []),
-            *(f"{_slug(name)}={value:.15g}" for name, value in zip(spec.sweep, point, strict=True)),
-            str(horizon),
-            _slug(quantity),
-            *(str(k) for k in (first, second) if k >= 0),
-            measure,
-        ]
+    table = summary.table
+    if len(table) > _MOST_NUMBERS:
+        table = table[table["horizon"] == table["horizon"].max()].head(_MOST_NUMBERS)
+    numbers = [table[name].tolist() for name in ("estimate", "mcse", "limit", "finite_horizon")]
+    lines = []
+    for key, estimate, error, limit, exact in zip(_keys(spec, table), *numbers, strict=True):
         values = (
             rounded(estimate, error),
             rounded(error, error),
@@ -147,8 +132,32 @@ def macros(spec: Spec, summary: "pd.DataFrame") -> str:
             rounded(exact, error),
         )
         arguments = "".join(f"{{{_maths(value) or _EMPTY}}}" for value in values)
-        lines.append(f"\\RuppertRow{{{'/'.join(key)}}}{arguments}\n")
+        lines.append(f"\\RuppertRow{{{key}}}{arguments}\n")
     return _ACCESSORS + "".join(lines)
+
+
+def _keys(spec: Spec, table: "pd.DataFrame") -> list[str]:
+    """Each row's labels, joined with slashes. An empty label is left out."""
+    methods: dict[str, str] = {}
+    for name in spec.methods:
+        slug = _slug(name)
+        while slug in methods.values():
+            slug += "+"
+        methods[name] = slug
+    versus = {name: f"vs={slug}" for name, slug in methods.items()}
+    columns = [
+        [_slug(spec.name)] * len(table),
+        [methods[name] for name in table["method"].tolist()],
+        [versus.get(name, "") for name in table["versus"].tolist()],
+    ]
+    for name in spec.sweep:
+        columns.append([f"{_slug(name)}={value:.15g}" for value in table[name].tolist()])
+    columns.append([str(horizon) for horizon in table["horizon"].tolist()])
+    columns.append([_slug(name) for name in table["quantity"].tolist()])
+    for name in ("coordinate", "coordinate_2"):
+        columns.append(table[name].astype("string").fillna("").tolist())
+    columns.append(table["measure"].tolist())
+    return ["/".join(filter(None, labels)) for labels in zip(*columns, strict=True)]
 
 
 def _slug(name: str) -> str:

@@ -16,7 +16,7 @@ def _table(table: Table) -> str:
         return f"<tr>{''.join(parts)}</tr>"
 
     body = "".join(row("td", cells) for cells in table.rows)
-    more = f"<p>And {table.omitted:,} more rows.</p>" * bool(table.omitted)
+    more = f"<p>And {table.omitted:,} more rows.</p>" if table.omitted else ""
     head = f"<p>{escape(table.caption)}</p><table><thead>{row('th', table.headers)}</thead>"
     return f"{head}<tbody>{body}</tbody></table>{more}"
 

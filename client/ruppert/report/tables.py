@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ruppert.aliases import Array
+from ruppert.model.records import STANDARD
+from ruppert.model.summary import Summary
+from ruppert.model.theory import ProblemTheory, Theory
 from ruppert.rounding import number, rounded, with_error
 from ruppert.spec.model import Spec
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _WORDS = ("method", "versus", "because", "interval", "measure", "record")
-_STANDARD = ("average", "last", "scaled_average", "gradient_error", "scaled_gradient_error")
+_MOST_REASONS = 6
 _HORIZONS_ACROSS = 5
 _OUTCOMES = {
     "met": "The precision target of {target:g} is met after {count:,} replications.",
@@ -40,63 +41,72 @@ def table_of(name: str, caption: str, columns: Mapping[str, list[str]], omitted:
     return Table(name, caption, list(kept), rows, [header in _WORDS for header in kept], omitted)
 
 
-def theory_table(theory: dict[str, Any], most: int) -> Table:
-    problems, cells = theory["problems"], theory["cells"][:most]
-    captions = {_facts(problem) for problem in problems}
-    limits = [cell["limits"]["scaled_average"] for cell in cells]
+def theory_table(theory: Theory, most: int) -> Table:
+    cells = list(theory.cells)[:most]
+    captions = {_facts(problem) for problem in theory.problems.values()}
+    limits = [theory.cells[cell].limits["scaled_average"] for cell in cells]
+    swept = next(iter(theory.problems))
     columns = {
-        "method": [cell["method"] for cell in cells],
-        **{n: [number(cell["point"][n], 6) for cell in cells] for n in problems[0]["point"]},
-        "limit variance": [_diagonal(limit["covariance"]) or "none" for limit in limits],
-        "because": [limit["reason"] for limit in limits],
+        "method": [cell.method for cell in cells],
+        **{name: [number(cell.point[name], 6) for cell in cells] for name in swept},
+        "limit variance": [
+            "none" if limit.covariance is None else _diagonal(limit.covariance) for limit in limits
+        ],
+        "because": [limit.reason for limit in limits],
     }
     caption = captions.pop() if len(captions) == 1 else "Theory"
-    return table_of("theory", caption, columns, len(theory["cells"]) - len(cells))
+    return table_of("theory", caption, columns, len(theory.cells) - len(cells))
 
 
-def _facts(problem: dict[str, Any]) -> str:
-    if problem["optimum"] is None:
+def _facts(problem: ProblemTheory) -> str:
+    if problem.optimum is None:
         return "Theory: no optimum"
-    words = f"Theory: optimum {_few(problem['optimum'])} ({problem['optimum_status']})"
-    if "lower_bound" not in problem:
+    words = f"Theory: optimum {_few(problem.optimum)} ({problem.optimum_status})"
+    linear = problem.linearisation
+    if linear is None:
         return words
-    hessian, noise, bound = (
-        _diagonal(problem[key]) for key in ("hessian", "noise_covariance", "lower_bound")
+    words += ". Diagonals:" if len(problem.optimum) > 1 else ";"
+    noise = "long-run noise variance" if linear.noise_is_long_run else "noise variance"
+    return (
+        f"{words} H {_diagonal(linear.hessian)}; {noise} {_diagonal(linear.noise_covariance)}; "
+        f"lower bound {_diagonal(linear.lower_bound)}"
     )
-    words += ". Diagonals:" if len(problem["optimum"]) > 1 else ";"
-    long_run = "long-run " * problem["noise_is_long_run"]
-    return f"{words} H {hessian}; {long_run}noise variance {noise}; lower bound {bound}"
 
 
-def _diagonal(matrix: list[list[Any]] | None) -> str:
-    return _few([row[k] for k, row in enumerate(matrix or [])])
+def _diagonal(matrix: Array) -> str:
+    return _few(np.diag(matrix))
 
 
-def _few(values: list[Any]) -> str:
-    return ", ".join([*map(number, values[:3]), *["..."] * (len(values) > 3)])
+def _few(values: Array) -> str:
+    shown = ", ".join(map(number, values[:3]))
+    return f"{shown}, ..." if len(values) > 3 else shown
 
 
-def remarks(summary: "pd.DataFrame", theory: dict[str, Any]) -> list[str]:
+def remarks(summary: Summary, theory: Theory) -> list[str]:
     """Where the run stopped, and why columns are empty."""
     lines = []
-    if not summary.attrs["complete"]:
-        completed, requested = summary.attrs["completed"], summary.attrs["requested"]
-        lines.append(f"Partial: {completed:,} of {requested:,} replications.")
-    for key, what in (
-        ("finite_horizon", "finite-horizon value"),
-        ("control_variate", "control variate"),
-    ):
-        found = {(c["method"], c.get(key, {}).get("reason")): None for c in theory["cells"]}
-        lines += [f"No {what} for {method}: {reason}." for method, reason in found if reason][:6]
-    if precision := summary.attrs.get("precision"):
-        words = _OUTCOMES[precision["outcome"]]
-        lines.append(words.format(count=summary.attrs["completed"], **precision))
+    if not summary.complete:
+        lines.append(f"Partial: {summary.completed:,} of {summary.requested:,} replications.")
+    outcomes = {
+        "finite-horizon value": [known.finite_horizon for known in theory.cells.values()],
+        "control variate": [known.control_variate for known in theory.cells.values()],
+    }
+    for what, of_cells in outcomes.items():
+        distinct = dict.fromkeys(
+            f"No {what} for {cell.method}: {outcome.reason}."
+            for cell, outcome in zip(theory.cells, of_cells, strict=True)
+            if outcome and outcome.reason
+        )
+        lines += list(distinct)[:_MOST_REASONS]
+    if precision := summary.precision:
+        words = _OUTCOMES[precision.outcome]
+        lines.append(words.format(count=summary.completed, target=precision.target))
     return lines
 
 
-def summary_tables(spec: Spec, summary: "pd.DataFrame", most: int) -> list[Table]:
+def summary_tables(spec: Spec, summary: Summary, most: int) -> list[Table]:
     """Each has every horizon if that takes at most `most` rows, or else the last."""
-    if not len(summary):
+    if summary.table.empty:
         return []
     reader = _Reader(spec, summary, most)
     tables = (reader.moments(), reader.records(), reader.comparisons(), reader.intervals())
@@ -104,15 +114,16 @@ def summary_tables(spec: Spec, summary: "pd.DataFrame", most: int) -> list[Table
 
 
 class _Reader:
-    def __init__(self, spec: Spec, summary: "pd.DataFrame", most: int) -> None:
+    def __init__(self, spec: Spec, summary: Summary, most: int) -> None:
         self.spec, self.most = spec, most
         self.main = spec.main_quantity
-        self.errors = f"{summary['replications'].max():,} replications, ± one standard error"
-        self.columns = {name: column.to_numpy() for name, column in summary.items()}
+        self.errors = f"{summary.completed:,} replications, ± one standard error"
+        table = summary.table
+        self.columns = {name: column.to_numpy() for name, column in table.items()}
         for name in ("coordinate", "coordinate_2"):
-            self.columns[name] = summary[name].to_numpy(dtype=int, na_value=-1)
-        self.columns["versus"] = summary["versus"].fillna("").to_numpy()
-        self.groups: dict[Any, Any] = summary.groupby(["quantity", "measure"]).indices
+            self.columns[name] = table[name].to_numpy(dtype=int, na_value=-1)
+        self.columns["versus"] = table["versus"].fillna("").to_numpy()
+        self.groups: dict[Any, Any] = table.groupby(["quantity", "measure"]).indices
 
     def _rows(self, quantity: str, measure: str) -> list[int]:
         return list(self.groups.get((quantity, measure), []))
@@ -176,7 +187,7 @@ class _Reader:
         return table_of("moments", f"{self.main} over {self.errors}", columns, omitted)
 
     def records(self) -> Table:
-        own = (r for (q, m), r in self.groups.items() if m == "mean" and q not in _STANDARD)
+        own = (r for (q, m), r in self.groups.items() if m == "mean" and q not in STANDARD)
         rows, omitted = self._fitting(sorted(k for group in own for k in group))
         columns = {"record": self._cells(rows, str, "quantity"), **self._labels(rows)}
         columns |= {"mean": self._estimates(rows), **self._theory(rows)}
@@ -197,8 +208,10 @@ class _Reader:
         horizons = every[np.unique(np.linspace(0, len(every) - 1, _HORIZONS_ACROSS).astype(int))]
         found: list[int] = []
         for name in self.spec.intervals:
-            is_vector = bool(self._rows(name, "mean_coverage"))
-            for measure in ["coverage", "length", "joint_coverage"][: 2 + is_vector]:
+            measures = ["coverage", "length"]
+            if self._rows(name, "mean_coverage"):  # Only a vector has it.
+                measures.append("joint_coverage")
+            for measure in measures:
                 found += self._rows(name, f"mean_{measure}") or self._rows(name, measure)
             singular = self._rows(name, "joint_singular") or self._rows(name, "singular")
             found += singular if self.columns["estimate"][singular].any() else []

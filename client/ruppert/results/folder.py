@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ruppert.errors import DamagedError, OutputError
+from ruppert.model.plain import to_json
+from ruppert.model.theory import Theory
 from ruppert.results import files
 from ruppert.spec.growth import difference
 from ruppert.spec.loading import figures_of
@@ -126,7 +128,7 @@ def writing(folder: Path) -> Iterator[None]:
         raise OutputError(f"output: cannot write to {folder}: {error.strerror or error}.") from None
 
 
-def begin(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
+def begin(folder: Path, spec: Spec, theory: Theory) -> None:
     """Save the spec and its theory ahead of the simulation. A finished result there stays valid."""
     earlier = _earlier(folder)
     if not earlier.get("complete"):
@@ -135,9 +137,9 @@ def begin(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
         write_inputs(folder, spec, theory)
 
 
-def write_inputs(folder: Path, spec: Spec, theory: dict[str, Any]) -> None:
+def write_inputs(folder: Path, spec: Spec, theory: Theory) -> None:
     files.replace_text(folder / "spec.yaml", to_yaml(spec.to_data()))
-    files.replace_text(folder / "theory.json", files.to_json(theory))
+    files.replace_text(folder / "theory.json", to_json(theory.to_data()))
 
 
 def publish(staged: Path, folder: Path, spec: Spec, provenance: dict[str, Any]) -> None:
@@ -163,9 +165,11 @@ def add_files(folder: Path, contents: dict[str, bytes], *, overwrite: bool) -> N
     manifest = _earlier(folder)
     owned = manifest.get("files", {})
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    for name in [] if overwrite else contents:
+    for name in contents:
         path = folder / name
-        if path.exists() and files.sha256(path) not in (owned.get(name), hashes[name]):
+        if overwrite or not path.exists():
+            continue
+        if files.sha256(path) not in (owned.get(name), hashes[name]):
             raise OutputError(f"output: {path} would be replaced. {_REMEDY}")
     with writing(folder):
         for name, content in contents.items():

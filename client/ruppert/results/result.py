@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ruppert.errors import RuppertError, suggest
-from ruppert.lowering.names import SUMMARY_COLUMNS
+from ruppert.model.summary import Summary
+from ruppert.model.theory import Theory
 from ruppert.report import latex, notebook, tables
-from ruppert.results import files, folder
+from ruppert.results import files, folder, summary_files
 from ruppert.spec.loading import figures_of, load
 from ruppert.spec.model import Figure, Spec
 
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _ROWS_SHOWN = 24
-_COUNTS = ("horizon", "replications", "diverged")
-_REALS = ("estimate", "mcse", "limit", "finite_horizon")
 
 
 class Result:
@@ -43,9 +42,9 @@ class Result:
     def _repr_html_(self) -> str:
         from ruppert import figures
 
-        shown = [tables.theory_table(self.theory, _ROWS_SHOWN)]
-        shown += tables.summary_tables(self._spec, self.summary, _ROWS_SHOWN)
-        lines = tables.remarks(self.summary, self.theory)
+        shown = [tables.theory_table(self._theory, _ROWS_SHOWN)]
+        shown += tables.summary_tables(self._spec, self._summary, _ROWS_SHOWN)
+        lines = tables.remarks(self._summary, self._theory)
         png = figures.render(self.figure(self.figures[0]), "png") if self.figures else None
         return notebook.view(self._spec.name, shown, lines, png)
 
@@ -76,11 +75,20 @@ class Result:
     @functools.cached_property
     def summary(self) -> "pd.DataFrame":
         """One estimate a row, with its standard error and its theory."""
-        return summary_frame(json.loads((self.path / "summary.json").read_bytes()))
+        return self._summary.to_frame()
+
+    @functools.cached_property
+    def _summary(self) -> Summary:
+        return summary_files.read(self.path)
 
     @functools.cached_property
     def theory(self) -> dict[str, Any]:
+        """As in `theory.json`."""
         return dict(json.loads((self.path / "theory.json").read_bytes()))
+
+    @functools.cached_property
+    def _theory(self) -> Theory:
+        return Theory.from_data(self.theory)
 
     @property
     def figures(self) -> list[str]:
@@ -95,7 +103,8 @@ class Result:
         if name not in known:
             raise RuppertError(f"there is no figure {name!r}. {suggest(name, known)}")
         chosen = Figure.from_data(known[name] | options)
-        return figures.draw(chosen, figures.Data(self._spec, self.draws, self.summary, self.theory))
+        data = figures.Data(self._spec, self.draws, self._summary, self._theory)
+        return figures.draw(chosen, data)
 
     def save(self, output: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the folder, with figures and LaTeX. Other studies and files are left alone."""
@@ -122,8 +131,8 @@ class Result:
         return target
 
     def _write_latex(self, home: Path) -> None:
-        texts = {"numbers": latex.macros(self._spec, self.summary)}
-        for table in tables.summary_tables(self._spec, self.summary, latex.MOST_ROWS):
+        texts = {"numbers": latex.macros(self._spec, self._summary)}
+        for table in tables.summary_tables(self._spec, self._summary, latex.MOST_ROWS):
             texts[table.name] = latex.tabular(table, self._spec)
         home.mkdir()
         for name, text in texts.items():
@@ -156,15 +165,3 @@ def open_draws(store: Any, **options: Any) -> "xr.Dataset":
 
     # Naming the backend's class spares a search through every installed plug-in.
     return xr.open_dataset(store, engine=xr.backends.ZarrBackendEntrypoint, chunks=None, **options)
-
-
-def summary_frame(document: dict[str, Any]) -> "pd.DataFrame":
-    import pandas as pd
-
-    columns = ["method", "versus", *document["spec"].get("sweep", {}), *SUMMARY_COLUMNS]
-    kinds = dict.fromkeys(_COUNTS, "int64") | dict.fromkeys(_REALS, "float64")
-    kinds |= {"coordinate": "Int64", "coordinate_2": "Int64"}
-    frame = pd.DataFrame(document["rows"], columns=columns).astype(kinds)
-    about = ("complete", "completed", "requested", "precision")
-    frame.attrs.update({key: document[key] for key in about if key in document})
-    return frame

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ruppert import limits
+from ruppert.aliases import Array
 from ruppert.errors import SpecError, suggest
-from ruppert.language.evaluate import Array
 from ruppert.spec.tables import read_table
 
 _STORED = re.compile(r"inputs/([0-9a-f]{64})\.npy")

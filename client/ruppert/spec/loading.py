@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ruppert import limits
+from ruppert.aliases import Array
 from ruppert.errors import SpecError, suggest
-from ruppert.language.evaluate import Array
 from ruppert.spec import inputs
 from ruppert.spec.model import Spec
 from ruppert.spec.text import parse_yaml, plain

@@ -17,7 +17,9 @@ from pydantic import (
 )
 
 from ruppert import limits
-from ruppert.language.evaluate import Array
+from ruppert.aliases import Array
+from ruppert.model.cells import Grid
+from ruppert.model.records import DIVERGE_ABOVE
 from ruppert.spec.fields import (
     ONE_OR_MORE,
     Expression,
@@ -159,6 +161,8 @@ class Spec(Section):
     """Run a linear twin beside each method, and add the measure `controlled_variance`."""
     precision: Precision | None = None
     """Stop as soon as this is met. `replications` is then the ceiling."""
+    diverge_above: Annotated[Number, between(0, math.inf, "1e6")] = DIVERGE_ABOVE
+    """A path has diverged at a horizon where theta or its average is larger than this."""
     replications: Annotated[int, whole_number(2, limits.REPLICATIONS)]
     horizons: Annotated[
         list[Annotated[int, whole_number(1, limits.STEPS)]],
@@ -187,6 +191,10 @@ class Spec(Section):
     @classmethod
     def _npz_suffix(cls, name: str) -> str:
         return name.removesuffix(".npz") + ".npz"
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(list(self.methods), self.sweep)
 
     @property
     def has_twins(self) -> bool:

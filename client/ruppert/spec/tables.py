@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ruppert.aliases import Array
 from ruppert.errors import SpecError, suggest
-from ruppert.language.evaluate import Array
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")

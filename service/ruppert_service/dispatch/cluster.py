@@ -12,7 +12,7 @@ from distributed.comm import inproc
 
 from ruppert.version import __version__
 from ruppert_service.dispatch import nodes
-from ruppert_workers.batch import KERNEL_VERSION
+from ruppert_workers.compiler.version import KERNEL_VERSION
 
 log = logging.getLogger("ruppert")
 _PATIENCE = 15
@@ -139,20 +139,27 @@ class Roster:
 
 def _inspection() -> Callable[[str], Any]:
     """A closure travels by value, so it runs whatever version of Ruppert the worker has."""
-    wanted = f"{__version__} (kernel {KERNEL_VERSION})"
+    wanted, kernel = __version__, KERNEL_VERSION
 
     async def inspect(store: str) -> str | None:
         import asyncio
 
         def check() -> str | None:
             try:
-                from ruppert import version
-                from ruppert_workers import batch, tasks
+                from ruppert.version import __version__ as found
             except ImportError as error:
                 return f"cannot import Ruppert ({error}). Install Ruppert {wanted} there"
-            if (found := f"{version.__version__} (kernel {batch.KERNEL_VERSION})") != wanted:
+            if found != wanted:  # Another release may not have the modules below.
                 return f"has Ruppert {found}, and the service has {wanted}. Install the same"
-            return tasks.store_fault(store)
+            from ruppert_workers.compiler.version import KERNEL_VERSION
+            from ruppert_workers.store import store_fault
+            from ruppert_workers.tasks import analyse, simulate  # noqa: F401  To find a broken install.
+
+            if kernel != KERNEL_VERSION:
+                return (
+                    f"has kernel {KERNEL_VERSION}, and the service has {kernel}. Install the same"
+                )
+            return store_fault(store)
 
         return await asyncio.to_thread(check)
 

@@ -20,12 +20,14 @@ from ruppert.status import State
 from ruppert_service.dispatch import cluster
 from ruppert_service.dispatch.cluster import ClusterOptions, Member, Roster
 from ruppert_service.dispatch.progress import GUILTY, SUSPECT, ActiveJob
-from ruppert_service.planning.plan import TASKS_A_SECOND
 from ruppert_service.queue import Queue
+from ruppert_service.scheduling.plan import TASKS_A_SECOND, Analysis
 from ruppert_service.storage import Storage
-from ruppert_workers.batch import KERNEL_VERSION
+from ruppert_workers.compiler.version import KERNEL_VERSION
 from ruppert_workers.store import DamagedObject
-from ruppert_workers.tasks import Slice, SliceOrder, run_slice
+from ruppert_workers.tasks.analyse import Analyse
+from ruppert_workers.tasks.simulate import Simulate
+from ruppert_workers.tasks.slices import Slice, Task, run_task
 
 log = logging.getLogger("ruppert")
 _POLL_SECONDS = 0.5
@@ -164,23 +166,23 @@ class Dispatcher:
         while self._client and members and idle < len(self.jobs):
             job = next(iter(self.jobs.values()))
             self.jobs.move_to_end(job.id)
-            if (block := job.take()) is None:
+            if (work := job.take()) is None:
                 idle += 1
                 continue
             idle, member = 0, max(members, key=lambda member: member.free / member.threads)
-            member.is_reserved = job.deaths[block] >= SUSPECT
-            member.running.add(self._spawn(job, self._advance(self._client, job, block, member)))
+            member.is_reserved = job.deaths[work] >= SUSPECT
+            member.running.add(self._spawn(job, self._advance(self._client, job, work, member)))
             if member.free <= 0:
                 members.remove(member)
 
-    def _spawn(self, job: ActiveJob, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        job.tasks.add(task := self._loop.create_task(work))
+    def _spawn(self, job: ActiveJob, chore: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        job.tasks.add(task := self._loop.create_task(chore))
         return task
 
     async def _advance(
-        self, client: distributed.Client, job: ActiveJob, block: int, member: Member
+        self, client: distributed.Client, job: ActiveJob, work: int, member: Member
     ) -> None:
-        me, is_alone = asyncio.current_task(), job.deaths[block] >= SUSPECT
+        me, is_alone = asyncio.current_task(), job.deaths[work] >= SUSPECT
         try:
             with self._storage.writer() as tag:
                 while is_alone and len(member.running) > 1:
@@ -189,14 +191,14 @@ class Dispatcher:
                     job.has_started = True
                     # On embedded threads, a task that kills its worker kills the service.
                     self._set_crashes(job, job.crashes + (self._options.scheduler is None))
-                order = self._order(job, block, tag)
-                key = f"slice-{job.id}-{block}-{tag}"
-                future = client.submit(run_slice, order, key=key, workers=[member.address])
+                task = self._task(job, work, tag)
+                key = f"slice-{job.id}-{work}-{tag}"
+                future = client.submit(run_task, task, key=key, workers=[member.address])
                 try:
                     outcome = await future
                 finally:
                     future.release()
-                self._commit(job, block, outcome)
+                self._commit(job, work, outcome)
         except (
             asyncio.CancelledError,
             distributed.KilledWorker,
@@ -204,53 +206,52 @@ class Dispatcher:
         ) as loss:
             self._sweep_due = True
             if member.is_lost or isinstance(loss, distributed.KilledWorker):
-                self._count_death(job, block)
+                self._count_death(job, work)
             elif not isinstance(loss, asyncio.CancelledError):
                 await asyncio.sleep(_POLL_SECONDS)  # The scheduler has gone; let that be noticed.
         except Exception as error:
             await self._recover(job, error)
         finally:
-            job.release(block)
+            job.release(work)
             job.tasks.discard(me)
             member.running.discard(me)
             member.is_reserved &= not is_alone
             self._loop.call_soon(self._fill)
 
-    def _order(self, job: ActiveJob, number: int, tag: str) -> SliceOrder:
-        block, slices = job.plan.blocks[number], job.slices[number]
-        reached = job.step(number) if block.size else 0
-        return SliceOrder(
-            store=self._storage.store.url,
-            tag=tag,
-            batch=job.plan.batches[block.batch].name,
-            replications=block.replications,
-            done=job.step(number),
-            checkpoint=slices[-1].checkpoint if slices else None,
-            horizons=[h for h in job.plan.horizons(block.batch) if h > reached],
-            seconds=max(self._options.slice_seconds, self.roster.threads / TASKS_A_SECOND),
-            seconds_a_step=job.plan.seconds_a_step(block),
+    def _task(self, job: ActiveJob, number: int, tag: str) -> Task:
+        """The next slice of a piece of work."""
+        work, reached = job.plan.work[number], job.reached(number)
+        batch, horizons = job.plan.batches[work.batch], job.plan.horizons(work.batch)
+        seconds = max(self._options.slice_seconds, self.roster.threads / TASKS_A_SECOND)
+        shared = (self._storage.store.url, tag, batch.name, seconds)
+        if isinstance(work, Analysis):
+            return Analyse(*shared, batch.layout.points, horizons, done=reached)
+        return Simulate(
+            *shared,
+            replications=work.replications,
+            checkpoint=job.slices[number][-1].checkpoint if reached else None,
+            horizons=[horizon for horizon in horizons if horizon > reached],
+            seconds_a_step=job.plan.seconds_a_step(work),
         )
 
-    def _commit(self, job: ActiveJob, block: int, outcome: Slice | Exception) -> None:
+    def _commit(self, job: ActiveJob, work: int, outcome: Slice | Exception) -> None:
         if isinstance(outcome, Exception):
             raise outcome
         if self.jobs.get(job.id) is not job:
-            self._discard(list(filter(None, [outcome.checkpoint, outcome.records])))
+            self._discard(outcome.names)
             return
-        self._change(job, block, outcome, job.superseded(block))
+        self._change(job, work, outcome, job.superseded(work))
         if job.pause:
             log.info("job %s resumes", job.id)
             self._queue.replenish()
         job.pause, job.repairs = None, 0
-        job.deaths.pop(block, None)
+        job.deaths.pop(work, None)
         self._set_crashes(job, int(self._options.scheduler is None))
         self.counts["slices"] += 1
 
-    def _change(
-        self, job: ActiveJob, block: int, added: Slice | None, dropped: list[Slice]
-    ) -> None:
-        self._discard(self._queue.commit(job.id, block, added, dropped))
-        job.replace(block, added, dropped)
+    def _change(self, job: ActiveJob, work: int, added: Slice | None, dropped: list[Slice]) -> None:
+        self._discard(self._queue.commit(job.id, work, added, dropped))
+        job.replace(work, added, dropped)
 
     def _discard(self, names: list[str]) -> None:
         if names:
@@ -263,10 +264,10 @@ class Dispatcher:
                 self._queue.set_crashes(job.id, count)
                 job.crashes = count
 
-    def _count_death(self, job: ActiveJob, block: int) -> None:
-        job.deaths[block] += 1
+    def _count_death(self, job: ActiveJob, work: int) -> None:
+        job.deaths[work] += 1
         self.counts["lost_slices"] += 1
-        if job.deaths[block] >= GUILTY:
+        if job.deaths[work] >= GUILTY:
             self._fail(
                 job,
                 f"{GUILTY} workers in a row died while running one of its blocks, the last "

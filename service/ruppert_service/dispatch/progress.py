@@ -1,12 +1,12 @@
-"""A running job's blocks: which are ready, which are in flight, and how far all have come."""
+"""A running job's work: what is ready, what is in flight, and how far it all has come."""
 
 import heapq
 import time
 from collections import Counter, defaultdict, deque
 from typing import Any
 
-from ruppert_service.planning.plan import Plan
-from ruppert_workers.tasks import Slice
+from ruppert_service.scheduling.plan import Block, Plan, Work
+from ruppert_workers.tasks.slices import Slice
 
 SUSPECT, GUILTY = 2, 5
 """Deaths in a row under one block, after which it runs alone, and after which its job fails."""
@@ -30,30 +30,35 @@ class ActiveJob:
         self.replications = plan.rounds[0]
         """The total once this round is over."""
         self._ready: list[tuple[int, int]] = []
-        self._done = sum(self._seconds(block) for block in list(slices))
+        self._done = sum(self._seconds(number) for number in list(slices))
         self._history: deque[tuple[float, float]] = deque()
-        for block in range(len(plan.blocks)):
-            self.release(block)
+        for number in range(len(plan.work)):
+            self.release(number)
         if self._ready and crashes:
             self.deaths[self._ready[0][1]] = crashes
 
-    def step(self, block: int) -> int:
-        return self.slices[block][-1].stop if self.slices.get(block) else 0
+    def reached(self, number: int) -> int:
+        return self.slices[number][-1].stop if self.slices.get(number) else 0
 
-    def _seconds(self, block: int) -> float:
-        return self.plan.seconds_a_step(self.plan.blocks[block]) * self.step(block)
+    def _seconds(self, number: int) -> float:
+        """Of the forecast, which counts only blocks."""
+        work = self.plan.work[number]
+        if not isinstance(work, Block):
+            return 0
+        return self.plan.seconds_a_step(work) * self.reached(number)
 
-    def release(self, block: int) -> None:
-        """Make a block ready, unless it is complete. Early replications go first, so that a
-        partial summary has some."""
-        own = self.plan.blocks[block]
-        if self.step(block) < self.plan.length(own) and own.first < self.replications:
-            heapq.heappush(self._ready, (own.first, block))
+    def release(self, number: int) -> None:
+        """Make a piece of work ready, unless it is complete. Early replications go first, so that
+        a partial summary has some."""
+        work = self.plan.work[number]
+        first = _first_replication(work)
+        if self.reached(number) < self.plan.length(work) and first < self.replications:
+            heapq.heappush(self._ready, (first, number))
 
     def next_round(self) -> None:
         before, rounds = self.replications, self.plan.rounds
         self.replications = rounds[rounds.index(before) + 1]
-        for number, block in enumerate(self.plan.blocks):
+        for number, block in self.plan.blocks():
             if block.first >= before:
                 self.release(number)
 
@@ -71,7 +76,8 @@ class ActiveJob:
             return None
         if not self._history:
             self._history.append((time.monotonic(), self._done))
-        for suspect in (block for block, count in self.deaths.items() if count >= SUSPECT):
+        if suspects := [number for number, count in self.deaths.items() if count >= SUSPECT]:
+            suspect = suspects[0]
             if self.tasks:
                 return None
             self._ready = [entry for entry in self._ready if entry[1] != suspect]
@@ -83,25 +89,25 @@ class ActiveJob:
         self.pause, self.retry_at = reason, time.monotonic() + _RETRY_SECONDS
         self._history.clear()
 
-    def superseded(self, block: int) -> list[Slice]:
-        """What a new slice makes unnecessary. Those with draws stay, and so does the latest
+    def superseded(self, number: int) -> list[Slice]:
+        """What a new slice makes unnecessary. Those with output stay, and so does the latest
         checkpoint, in case the new one is damaged."""
-        return [old for old in self.slices[block][-2:-1] if old.records is None]
+        return [old for old in self.slices[number][-2:-1] if old.output is None]
 
-    def replace(self, block: int, added: Slice | None, dropped: list[Slice]) -> None:
-        self._done -= self._seconds(block)
-        self.slices[block] = [s for s in (*self.slices[block], added) if s and s not in dropped]
-        self._done += self._seconds(block)
+    def replace(self, number: int, added: Slice | None, dropped: list[Slice]) -> None:
+        self._done -= self._seconds(number)
+        self.slices[number] = [s for s in (*self.slices[number], added) if s and s not in dropped]
+        self._done += self._seconds(number)
         self._history.append((now := time.monotonic(), self._done))
         while len(self._history) > 2 and self._history[1][0] < now - _RATE_SECONDS:
             self._history.popleft()
 
     def spoiled_by(self, name: str) -> tuple[int, list[Slice]] | None:
-        """The block that holds a damaged object, and its slices from that one on."""
-        for block, slices in self.slices.items():
+        """The work that holds a damaged object, and its slices from that one on."""
+        for number, slices in self.slices.items():
             for k, one in enumerate(slices):
-                if name in (one.checkpoint, one.records):
-                    return block, slices[k:]
+                if name in one.names:
+                    return number, slices[k:]
         return None
 
     @property
@@ -116,3 +122,8 @@ class ActiveJob:
         (began, before), (ended, after) = history[0], history[-1]
         left = (self.plan.seconds - after) * (ended - began) / (after - before)
         return max(left - (time.monotonic() - ended), 0)
+
+
+def _first_replication(work: Work) -> int:
+    """The first that needs it."""
+    return work.first if isinstance(work, Block) else 0

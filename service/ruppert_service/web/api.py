@@ -21,12 +21,11 @@ from ruppert.spec.text import line_of, parse_json, parse_yaml, to_yaml
 from ruppert.status import JobStatus
 from ruppert.version import __version__
 from ruppert_service import queue
-from ruppert_service.planning.blocks import make_plan
-from ruppert_service.planning.explanation import explain
-from ruppert_service.planning.preparation import Prepared
+from ruppert_service.scheduling.explanation import explain_study
 from ruppert_service.service import Service
-from ruppert_service.web import downloads, metrics, views
+from ruppert_service.web import downloads, metrics, summaries, views
 from ruppert_service.web.access import Access, Backend, guard
+from ruppert_workers.prepare.study import Prepared
 
 T = TypeVar("T")
 IdempotencyKey = Annotated[str | None, Header(max_length=200)]
@@ -54,7 +53,8 @@ async def _parts(request: Request, limit: int) -> AsyncIterator[bytes]:
     check(int(request.headers.get("content-length", 0)))
     size = 0
     async for part in request.stream():
-        check(size := size + len(part))
+        size += len(part)
+        check(size)
         yield part
 
 
@@ -89,8 +89,7 @@ async def explain_spec(request: Request, service: Backend) -> dict[str, Any]:
     document = await _document(request)
 
     def work() -> dict[str, Any]:
-        prepared = Prepared(service.storage.attach_arrays(Spec.from_data(document)))
-        return explain(prepared, make_plan(prepared, lambda batch: "", cores=1))
+        return explain_study(Prepared(service.storage.attach_arrays(Spec.from_data(document))))
 
     return await _heavy(request, work)
 
@@ -155,14 +154,7 @@ def resolved_spec(service: Backend, id: str) -> Response:
 @guarded.get("/jobs/{id}/report")
 async def report(request: Request, service: Backend, id: str) -> dict[str, Any]:
     """The summary so far and the theory, as tables for people, and the figures' names."""
-
-    def work() -> dict[str, Any]:
-        if service.status(id).state != "done":
-            return views.report(service.partial_summary(id), service.queue.theory(id))
-        paths = (downloads.verified(service, id, name) for name in ("summary.json", "theory.json"))
-        return views.report(*(json.loads(path.read_bytes()) for path in paths))
-
-    return await _heavy(request, work)
+    return await _heavy(request, lambda: summaries.report(service, id))
 
 
 @guarded.get("/jobs/{id}/theory")
@@ -170,7 +162,7 @@ def theory(service: Backend, id: str) -> Response:
     """The limits are ready as soon as the job is queued. A done job adds notes on the rest."""
     if service.status(id).state == "done":
         return file(service, id, "theory.json")
-    return JSONResponse(service.queue.theory(id))
+    return JSONResponse(service.queue.theory(id).to_data())
 
 
 @guarded.get("/jobs/{id}/summary")
@@ -178,7 +170,15 @@ async def summary(request: Request, service: Backend, id: str) -> Response:
     """Until the job is done, `complete` is false and the rows cover the first replications."""
     if (await status(service, id)).state == "done":
         return await anyio.to_thread.run_sync(file, service, id, "summary.json")
-    return await _heavy(request, lambda: JSONResponse(service.partial_summary(id)))
+    return await _heavy(request, lambda: summaries.partial_json(service, id))
+
+
+@guarded.get("/jobs/{id}/summary.csv")
+async def summary_csv(request: Request, service: Backend, id: str) -> Response:
+    """The same rows. The header `Ruppert-Completeness` says how much of the job they cover."""
+    if (await status(service, id)).state == "done":
+        return await anyio.to_thread.run_sync(summaries.finished_csv, service, id)
+    return await _heavy(request, lambda: summaries.partial_csv(service, id))
 
 
 @guarded.get("/jobs/{id}/figures/{name}.{suffix}")

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import FileResponse
 
+from ruppert.model.summary import Summary
+from ruppert.model.theory import Theory
 from ruppert.report import tables
-from ruppert.results.result import summary_frame
 from ruppert.spec.loading import PRESETS, figures_of, suitable_kinds
 from ruppert.spec.model import Spec
 from ruppert_service.web.access import Backend, Sent, guard
@@ -69,17 +70,16 @@ def examples() -> dict[str, str]:
     }
 
 
-def report(summary: dict[str, Any], theory: dict[str, Any]) -> dict[str, Any]:
-    spec, frame = Spec.from_data(summary["spec"]), summary_frame(summary)
+def report(spec: Spec, summary: Summary, theory: Theory) -> dict[str, Any]:
     shown = [
-        *tables.summary_tables(spec, frame, _ROWS_SHOWN),
+        *tables.summary_tables(spec, summary, _ROWS_SHOWN),
         tables.theory_table(theory, _ROWS_SHOWN),
     ]
     own = figures_of(spec)
     drawn = {figure["kind"] for figure in own.values()}
     return {
         "tables": [dataclasses.asdict(table) for table in shown],
-        "remarks": tables.remarks(frame, theory),
+        "remarks": tables.remarks(summary, theory),
         "figures": list(own),
         "other_figures": [kind for kind in suitable_kinds(spec) if kind not in {*drawn, *own}],
     }

@@ -36,10 +36,20 @@ def best_width() -> int:
     return 32 if "+avx512f" in _cpu()[1] else 16 if "+avx2" in _cpu()[1] else 8
 
 
+def _target() -> tuple[str, dict[str, Any]]:
+    """The triple, and the options under which code and constants may lie any distance apart.
+
+    A process that holds a few GB can map them over 2 GB apart, and with the small code model LLVM
+    then aborts it.
+    """
+    triple = llvm.get_process_triple()
+    reloc = "static" if triple.startswith("x86_64") else "default"
+    return triple, {"opt": 2, "reloc": reloc, "codemodel": "jitdefault", "jit": True}
+
+
 def _machine() -> Any:
-    name, features = _cpu()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
+    (name, features), (triple, options) = _cpu(), _target()
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, **options)
 
 
 class Library:
@@ -63,9 +73,8 @@ def load(text: str) -> Library:
 
 @functools.lru_cache(maxsize=_LOADED_KERNELS)
 def _load(text: str) -> Library:
-    key = hashlib.sha256(
-        repr((text, _cpu(), llvmlite.__version__, __version__)).encode()
-    ).hexdigest()
+    identity = (text, _cpu(), _target(), llvmlite.__version__, __version__)
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()
     path = Path(os.environ.get("RUPPERT_CACHE") or platformdirs.user_cache_dir("ruppert")) / key
     # The cache only saves time: a damaged entry or a full disk means compiling again.
     with contextlib.suppress(OSError):

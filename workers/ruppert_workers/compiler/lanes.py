@@ -186,15 +186,27 @@ class Address:
     def gather(self, words: Lanes) -> Lanes:
         """Each lane's float from its own offset."""
         code, width = self.code, words.width
-        pointers = code.builder.gep(self.pointer, [words.value], source_etype=F64)
-        pointers.type = ir.VectorType(POINTER, width)
         every, zero = code.constant(1, BOOL, width), code.constant(0, F64, width)
         name, kind = f"llvm.masked.gather.v{width}f64.v{width}p0", zero.value.type
-        return Lanes(code, code.call(name, kind, pointers, I32(8), every.value, zero.value))
+        return Lanes(
+            code, code.call(name, kind, self._each(words), I32(8), every.value, zero.value)
+        )
+
+    def scatter(self, words: Lanes, value: Lanes, mask: Lanes | None) -> None:
+        """Each lane's float to its own offset, in all lanes or in those of the mask."""
+        code, width = self.code, words.width
+        lanes = code.constant(1, BOOL, width) if mask is None else mask.widen(width)
+        name = f"llvm.masked.scatter.v{width}f64.v{width}p0"
+        code.call(name, ir.VoidType(), value.value, self._each(words), I32(8), lanes.value)
+
+    def _each(self, words: Lanes) -> Any:
+        pointers = self.code.builder.gep(self.pointer, [words.value], source_etype=F64)
+        pointers.type = ir.VectorType(POINTER, words.width)
+        return pointers
 
 
 @dataclass(frozen=True)
-class Variable:
+class Register:
     """A value that changes across branches and loops. LLVM keeps it in registers."""
 
     code: "Code"
@@ -233,8 +245,8 @@ class Code:
         empty = ir.Constant(ir.VectorType(scalar.type, 1), ir.Undefined)
         return Lanes(self, self.builder.insert_element(empty, scalar, I32(0)))
 
-    def variable(self, initial: Lanes) -> Variable:
-        variable = Variable(self, self._entry.alloca(initial.value.type))
+    def variable(self, initial: Lanes) -> Register:
+        variable = Register(self, self._entry.alloca(initial.value.type))
         variable.set(initial)
         return variable
 

@@ -1,1 +1,1 @@
-"""What can be said of a study before it is simulated: its optimum and its limits."""
+"""What can be said of a study without simulating it: its optimum, limits and exact moments."""

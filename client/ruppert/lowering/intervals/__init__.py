@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from ruppert import limits
 from ruppert.errors import SpecError, suggest
-from ruppert.language.graph import Node
+from ruppert.frontend.scope import at
+from ruppert.ir.node import Node
+from ruppert.ir.program import Update
 from ruppert.lowering.dynamics import Dynamics
 from ruppert.lowering.intervals.batch_means import batch_means
 from ruppert.lowering.intervals.bootstrap import bootstrap
@@ -15,8 +17,7 @@ from ruppert.lowering.intervals.sandwich import oracle, plug_in
 from ruppert.lowering.names import claim
 from ruppert.lowering.problem import Problem
 from ruppert.lowering.reading import Reader
-from ruppert.lowering.recursion import Update
-from ruppert.lowering.scope import at
+from ruppert.lowering.stages import Stage
 from ruppert.spec.intervals import records_of
 from ruppert.spec.model import Spec
 
@@ -24,9 +25,11 @@ _KINDS = {f.__name__: f for f in (oracle, plug_in, random_scaling, batch_means, 
 
 
 @dataclass
-class Added:
+class IntervalParts:
+    """What a method's intervals add to its program."""
+
     updates: list[Update] = field(default_factory=list)
-    occasional: list[tuple[Update, ...]] = field(default_factory=list)
+    occasional: list[Stage] = field(default_factory=list)
     """Stages that go before the method's own, and that change nothing at most steps."""
     records: dict[str, Node] = field(default_factory=dict)
 
@@ -35,14 +38,14 @@ def lower_intervals(
     spec: Spec,
     method: str,
     reader: Reader,
-    under: Callable[[Problem], Dynamics],
+    dynamics_for: Callable[[Problem], Dynamics],
     taken: Collection[str],
-) -> Added:
-    added, size = Added(), reader.problem.theta.size
+) -> IntervalParts:
+    added, size = IntervalParts(), reader.problem.theta.size
     for name, interval in spec.intervals.items():
         key = f"intervals.{name}"
-        for other in set(interval.methods or []) - spec.methods.keys():
-            problem = f"there is no method {other!r:.60}. {suggest(other, spec.methods)}"
+        if unknown := [other for other in interval.methods or [] if other not in spec.methods]:
+            problem = f"there is no method {unknown[0]!r:.60}. {suggest(unknown[0], spec.methods)}"
             raise SpecError(f"{key}.methods", problem)
         for record in (name, *records_of(name)):
             claim("record", key, record, {*taken, *spec.sweep, *added.records})
@@ -54,12 +57,14 @@ def lower_intervals(
         if not interval.applies_to(method):
             continue
         with at(key):
-            path = Path(spec, key, method, interval, reader, under)
+            path = Path(spec, key, method, interval, reader, dynamics_for)
             if path.is_joint:
                 remedy = "List fewer `coordinates`, or write `joint: false`."
                 limits.enforce(key, "joint coordinates", path.size, limits.JOINT_DIMENSION, remedy)
             region = _KINDS[interval.use](path)
             added.records |= dict(zip(records_of(name), path.records(region), strict=False))
         added.updates += path.updates
-        added.occasional += [tuple(path.occasional)] if path.occasional else []
+        added.occasional += [
+            Stage(tuple(updates), when) for when, updates in path.occasional.items()
+        ]
     return added

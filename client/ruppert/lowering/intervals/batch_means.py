@@ -8,11 +8,14 @@ from collections.abc import Callable
 
 from ruppert import limits
 from ruppert.errors import SpecError
-from ruppert.language import arrays
-from ruppert.language.arrays import where
-from ruppert.language.graph import HORIZON, TIME, Node, apply, make, number
-from ruppert.lowering.intervals.path import Path, Region, Scatter, across, listed
-from ruppert.lowering.scope import place_of
+from ruppert.frontend.scope import place_of
+from ruppert.ir import arrays
+from ruppert.ir.arrays import listed, where
+from ruppert.ir.elementwise import MAXIMUM
+from ruppert.ir.leaves import HORIZON, TIME, State, number, variable
+from ruppert.ir.node import Node, Source, make
+from ruppert.ir.precomputed import Count
+from ruppert.lowering.intervals.path import Path, Region, Scatter, across
 
 Edges = Callable[[Node], Node]
 """Where each run's next batch starts, once so many batches have closed."""
@@ -27,7 +30,7 @@ def batch_means(path: Path) -> Region:
     )
     mark, scatter = path.state("mark", (*runs, path.size)), Scatter(path, runs)
     begins = arrays.equal(due, path.kept)
-    moves = {
+    moves: dict[Node[State], Node] = {
         opened: where(begins, path.kept, opened),
         closed: closed + begins,
         due: where(begins, edges(closed + 1), due),
@@ -36,7 +39,7 @@ def batch_means(path: Path) -> Region:
     when = None
     if path.interval.overlapping:
         # Each iterate ends a batch, which reaches back to the latest start.
-        length = apply("maximum", path.kept - moves[opened] + 1, 0)
+        length = MAXIMUM(path.kept - moves[opened] + 1, 0)
         batch, lengths = path.next_total - moves[mark], path.state("lengths", runs)
         moves[lengths] = lengths + length
         total, divisor = scatter.about_mean(scatter.slope, scatter.residuals, weight), lengths
@@ -51,35 +54,36 @@ def batch_means(path: Path) -> Region:
         total, divisor = scatter.about_mean(*with_open, weight + left * left), path.kept
     moves[scatter.slope], moves[scatter.residuals] = scatter.after(length, batch, weight)
     moves[weight] = weight + length * length
-    for state, value in moves.items():
-        path.move(state, value, {opened: number(1), due: first}.get(state, 0), when)
-    run = arrays.reduce("sum", listed(path.spec.horizons) < TIME) if runs != (1,) else number(0)
+    starts = {opened: number(1), due: first}
+    for state in moves:
+        path.move(state, moves[state], starts.get(state, 0), when)
+    run = arrays.sum(listed(path.spec.horizons) < TIME) if runs != (1,) else number(0)
     return path.region(arrays.take(total / across(divisor, total), run))
 
 
 def _least(values: Node) -> Node:
-    return -arrays.reduce("max", -values)
+    return -arrays.max(-values)
 
 
 def _count(path: Path, key: str, name: str, values: Node) -> Node:
     """The option, rounded down, at each of the values."""
     field, written = f"{path.field}.{key}", getattr(path.interval, key)
     scope = path.reader.problem.scope
-    scope.seeing({name: make("variable", attr=name)}).scalar(field, written)
+    scope.seeing({name: variable(name)}).scalar(field, written)
     value = scope.seeing({name: values}).read(field, written)
-    return make("count", [value], value.shape)
+    return make(Count(), value)
 
 
 def _checked(path: Path, key: str, value: Node, wrong: Node, problem: str) -> Node:
     place = place_of(f"{path.field}.{key}", getattr(path.interval, key))
     value = arrays.checked(value, wrong, place, problem)
-    if "horizon" not in value.sources:
-        path.reader.problem.scope.notes.constants[value] = place
+    if not value.reads(Source.HORIZON):
+        path.reader.problem.scope.context.constants[value] = place
     return value
 
 
 def _equal(path: Path) -> Edges:
-    is_own_run = any("horizon" in update.next.sources for update in path.reader.updates)
+    is_own_run = any(update.next.reads(Source.HORIZON) for update in path.reader.updates)
     horizons = HORIZON if is_own_run else listed(path.spec.horizons)
     size = _count(path, "size", "n", horizons - path.reader.burn_in)
     problem = "is below 1 at some horizon. Write maximum(1, ...), or use later horizons."
@@ -88,9 +92,9 @@ def _equal(path: Path) -> Edges:
 
 
 def _growing(path: Path) -> Edges:
-    notes, count = path.reader.problem.scope.notes, 2
+    context, count = path.reader.problem.scope.context, 2
     field = f"{path.field}.starts"
-    while not notes.value_of(_count(path, "starts", "k", number(count))) > path.spec.horizons[-1]:
+    while not context.value_of(_count(path, "starts", "k", number(count))) > path.spec.horizons[-1]:
         if count >= limits.BATCH_STARTS:
             raise SpecError(
                 place_of(field, path.interval.starts),
@@ -103,4 +107,4 @@ def _growing(path: Path) -> Edges:
     later, earlier = (arrays.take(table, arrays.arange(count - 1, k)) for k in (1, 0))
     problem = "does not increase with k. Each batch must start after the one before."
     table = _checked(path, "starts", table, later <= earlier, problem)
-    return lambda closed: arrays.take(table, arrays.reduce("sum", table <= 1) + closed)
+    return lambda closed: arrays.take(table, arrays.sum(table <= 1) + closed)

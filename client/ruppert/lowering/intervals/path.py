@@ -4,28 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ruppert.language import arrays
-from ruppert.language.arrays import where
-from ruppert.language.graph import (
-    Node,
-    Operand,
-    Shape,
-    apply,
-    as_node,
-    broadcast,
-    make,
-    number,
-    parameter,
-)
-from ruppert.lowering import dynamics
+from ruppert.aliases import Shape
+from ruppert.ir import arrays
+from ruppert.ir.arrays import broadcast, listed, where
+from ruppert.ir.elementwise import MAXIMUM, SQRT
+from ruppert.ir.leaves import CriticalValue, State, as_node, number
+from ruppert.ir.node import Node, Operand, make
+from ruppert.ir.program import Update
+from ruppert.lowering.dynamics import Dynamics
 from ruppert.lowering.problem import Problem
 from ruppert.lowering.reading import Reader
-from ruppert.lowering.recursion import Update
 from ruppert.spec.intervals import Interval
 from ruppert.spec.model import Spec
 
-CRITICAL = "critical"
-"""The leaf (CRITICAL, law, k) is the level's quantile of a Wald statistic in k coordinates."""
 _WORST_CONDITION = 1e11
 _ROUNDING = 1e-14
 NAN = number(0) / 0
@@ -49,11 +40,13 @@ class Path:
     method: str
     interval: Interval
     reader: Reader
-    under: Callable[[Problem], dynamics.Dynamics]
+    dynamics_for: Callable[[Problem], Dynamics]
 
     def __post_init__(self) -> None:
         self.updates: list[Update] = []
-        self.occasional: list[Update] = []
+        self.occasional: dict[Node, list[Update]] = {}
+        """By the condition under which they happen."""
+        self.owner = self.reader.owner.part("interval", self.field)
         self.total = self.chosen(self.reader.total_error.state)
         """The sum of the kept iterates: before this step in an update, and after it in a record."""
         self.next_total = self.chosen(self.reader.total_error.next)
@@ -67,15 +60,15 @@ class Path:
         flat, coordinates = arrays.flatten(values, start), self.interval.coordinates
         return arrays.take(flat, listed(coordinates), start) if coordinates else flat
 
-    def state(self, name: str, shape: Shape) -> Node:
-        return dynamics.state(f"{self.reader.field}.{self.field}", name, shape)
+    def state(self, name: str, shape: Shape) -> Node[State]:
+        return self.owner.state("running", name, shape)
 
-    def move(self, state: Node, value: Node, start: Operand = 0, when: Node | None = None) -> None:
-        start = broadcast(as_node(start), state.shape)
-        if when is None:
-            self.updates.append(Update(state, start, broadcast(value, state.shape)))
-        else:
-            self.occasional.append(Update(state, start, where(when, value, state)))
+    def move(
+        self, state: Node[State], value: Node, start: Operand = 0, when: Node | None = None
+    ) -> None:
+        updates = self.updates if when is None else self.occasional.setdefault(when, [])
+        start, value = broadcast(as_node(start), state.shape), broadcast(value, state.shape)
+        updates.append(Update(state, start, value))
 
     def product(self, a: Node, b: Node) -> Node:
         """Along the last axis: the outer product if there is an ellipsoid, or else its diagonal."""
@@ -86,13 +79,13 @@ class Path:
     def region(self, covariance: Node, law: str = "normal") -> Region:
         """From the covariance of the scaled average, or from its diagonal."""
         variance = arrays.diagonal(covariance) if covariance.ndim == 2 else covariance
-        reach = apply("sqrt", parameter((CRITICAL, law, 1)) * variance / self.kept)
+        reach = SQRT(make(CriticalValue(law, 1)) * variance / self.kept)
         reach = where(reach > _ROUNDING * abs(self.mean), reach, NAN)
         joint = None
         if self.is_joint:
             wald = arrays.matmul(arrays.matmul(self.mean, inverse(covariance)), self.mean)
-            joint = wald * self.kept / parameter((CRITICAL, law, self.size))
-            joint = joint + 0 * arrays.reduce("sum", reach)
+            joint = wald * self.kept / make(CriticalValue(law, self.size))
+            joint = joint + 0 * arrays.sum(reach)  # It is NaN if any coordinate is singular.
         return Region(self.mean - reach, self.mean + reach, joint)
 
     def records(self, region: Region) -> list[Node]:
@@ -105,7 +98,7 @@ class Path:
             place = listed([places.get(k, -1) for k in range(optimum.size)])
             ends = [where(place < 0, NAN, arrays.take(end, place)) for end in ends]
         if not optimum.shape:
-            ends = [arrays.reduce("sum", end) for end in ends]
+            ends = [arrays.sum(end) for end in ends]
         return ends if region.joint is None else [*ends, region.joint]
 
 
@@ -117,12 +110,12 @@ class Scatter:
 
     def __init__(self, path: Path, runs: Shape) -> None:
         self.path = path
-        self.slope = path.state("slope", (*runs, path.size))
+        self.slope: Node[State] = path.state("slope", (*runs, path.size))
         self.residuals = path.state("residuals", path.product(self.slope, self.slope).shape)
 
     def after(self, x: Node, y: Node, weight: Node) -> tuple[Node, Node]:
         """The slope and the residuals with one more pair. `weight` is the sum of earlier x^2."""
-        share = 1 / apply("maximum", weight + x * x, 1)
+        share = 1 / MAXIMUM(weight + x * x, 1)
         residual = y - across(x, y) * self.slope
         slope = self.slope + across(x * share, y) * residual
         kept = across(weight * share, y) * residual
@@ -138,12 +131,8 @@ def across(values: Node, like: Node) -> Node:
     return arrays.along(values, 0, like.shape) if values.shape else values
 
 
-def listed(values: list[int]) -> Node:
-    return make("array", shape=(len(values),), attr=tuple(map(float, values)))
-
-
 def inverse(matrix: Node) -> Node:
     """NaN for a singular matrix, by a condition number that ignores the coordinates' units."""
     inverted = arrays.solve(matrix, arrays.identity(matrix.shape[0]))
-    condition = arrays.reduce("sum", abs(inverted * arrays.transpose(matrix)))
+    condition = arrays.sum(abs(inverted * arrays.transpose(matrix)))
     return where(condition < _WORST_CONDITION, inverted, NAN)

@@ -1,12 +1,13 @@
 """Random scaling, by Lee, Liao, Seo and Shin (2022)."""
 
-from ruppert.language.graph import Node, apply
+from ruppert.ir.elementwise import MAXIMUM
+from ruppert.ir.node import Node
 from ruppert.lowering.intervals.path import Path, Region, Scatter
 
 
 def random_scaling(path: Path) -> Region:
     """V = sum_s (S_s - s mean)(S_s - s mean)' / n^2, where S_s sums the first s kept iterates."""
-    scatter, count = Scatter(path, ()), apply("maximum", path.kept, 0)
+    scatter, count = Scatter(path, ()), MAXIMUM(path.kept, 0)
     slope, residuals = scatter.after(count, path.next_total, _sum_of_squares(count - 1))
     path.move(scatter.slope, slope)
     path.move(scatter.residuals, residuals)

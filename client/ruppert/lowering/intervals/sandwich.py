@@ -2,18 +2,16 @@
 
 from ruppert import limits
 from ruppert.errors import SpecError
-from ruppert.language import arrays, derivative, structure
-from ruppert.language.batching import batched
-from ruppert.language.graph import Node, make, parameter, substitute
-from ruppert.lowering.intervals.path import Path, Region, inverse, listed
-
-LIMIT = "limit"
-"""The leaf (LIMIT, method, field) is that method's limit covariance, which that field needs."""
+from ruppert.ir import arrays, derivative, structure
+from ruppert.ir.batching import batched
+from ruppert.ir.leaves import LimitCovariance, variable
+from ruppert.ir.node import Node, make, substitute
+from ruppert.lowering.intervals.path import Path, Region, inverse
 
 
 def oracle(path: Path) -> Region:
     size = path.reader.problem.theta.size
-    limit = parameter((LIMIT, path.method, path.field), (size, size))
+    limit = make(LimitCovariance(path.method, path.field, (size, size)))
     return path.region(_rows(path, arrays.transpose(_rows(path, limit))))
 
 
@@ -30,14 +28,14 @@ def plug_in(path: Path) -> Region:
         )
     remedy = "It needs all of H, whatever the `coordinates`. Use random_scaling."
     limits.enforce(path.field, "coordinates", size, limits.JOINT_DIMENSION, remedy)
-    direction = make("variable", shape=theta.shape, attr="direction")
-    row = derivative.gradient(arrays.reduce("sum", problem.gradient * direction), theta)
+    direction = variable("direction", theta.shape)
+    row = derivative.gradient(arrays.sum(problem.gradient * direction), theta)
     (jacobian,) = batched([row], {direction: arrays.unit_arrays(theta.shape)})
     gradient = arrays.flatten(problem.gradient)
     terms = {"hessian": arrays.flatten(jacobian, 1), "noise": arrays.outer(gradient, gradient)}
     hessian, noise = totals = [path.state(name, (size, size)) for name in terms]
     for total, term in zip(totals, terms.values(), strict=True):
-        now = substitute(term, {theta: path.reader.states["theta"]})
+        now = substitute(term, {theta: path.reader.theta})
         path.move(total, total + path.reader.once_kept(now))
     left = _rows(path, inverse(hessian))
     covariance = arrays.matmul(arrays.matmul(left, noise), arrays.transpose(left))
@@ -46,4 +44,4 @@ def plug_in(path: Path) -> Region:
 
 def _rows(path: Path, matrix: Node) -> Node:
     coordinates = path.interval.coordinates
-    return arrays.take(matrix, listed(coordinates)) if coordinates else matrix
+    return arrays.take(matrix, arrays.listed(coordinates)) if coordinates else matrix

@@ -1,0 +1,1 @@
+"""From the text of expressions to the IR, and back."""

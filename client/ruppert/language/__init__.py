@@ -1,1 +1,0 @@
-"""The expression language: text to syntax, and typed graphs with their calculus."""

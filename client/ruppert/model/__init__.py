@@ -1,0 +1,1 @@
+"""What a study's parts hand to each other, as typed values. JSON is written only at the edge."""

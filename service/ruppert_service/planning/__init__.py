@@ -1,1 +1,0 @@
-"""Check a study, settle its constants, and cut it into batches and blocks."""

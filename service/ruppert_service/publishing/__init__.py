@@ -1,0 +1,1 @@
+"""From a job's blocks to its result folder."""

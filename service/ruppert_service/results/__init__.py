@@ -1,1 +1,0 @@
-"""From blocks to a result folder, and back again to check it."""

@@ -1,0 +1,1 @@
+"""Cut a prepared study into batches and blocks."""

@@ -1,0 +1,1 @@
+"""The back end for CPUs: replications are the lanes of LLVM vectors."""

@@ -1,0 +1,1 @@
+"""From a spec to batches and their constants. Whatever is wrong with a spec is found here."""

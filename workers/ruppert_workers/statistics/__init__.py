@@ -1,0 +1,1 @@
+"""From a study's draws and its theory to its summary. `summarise.py` is the way in."""

@@ -1,0 +1,1 @@
+"""What the service asks of workers, one kind of dask task a file."""

@@ -1,0 +1,1 @@
+"""The exact mean and covariance of a method's linearised recursion, at every horizon."""

@@ -1,0 +1,1 @@
+"""Expectations over one step's samples, whether they are independent or Markov."""

@@ -1,0 +1,1 @@
+"""The optimum, and what holds as the horizon grows: limiting covariances and tail indices."""
