@@ -3,42 +3,60 @@
 import io
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 from ruamel.yaml.representer import SafeRepresenter
 
 from ruppert import limits
-from ruppert.errors import Place, SpecError
+from ruppert.errors import SpecError
+from ruppert.spec.yaml_nodes import check_document, place_at
 
 
 def parse_yaml(content: bytes | str, origin: str = "spec") -> Any:
     remedy = "Keep large arrays in files."
     limits.enforce(origin, "bytes", len(content), limits.SPEC_BYTES, remedy)
+    reader = YAML(typ="safe", pure=True)
     try:
-        return plain(YAML(typ="safe", pure=True).load(content))
+        root = reader.compose(content)
+        if root is None:
+            return None
+        check_document(root, origin, reader.constructor.construct_object)
+        return plain(reader.constructor.construct_document(root))
     except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        advice = (
-            "Give each key once."
-            if isinstance(error, DuplicateKeyError)
-            else "Indent with spaces, and quote an expression that starts with [ or holds `: `."
-        )
-        where = f"{origin}, line {mark.line + 1}, column {mark.column + 1}"
-        raise SpecError(Place(where), f"not valid YAML: {error.problem}. {advice}") from None
-    except (YAMLError, ValueError, TypeError, RecursionError, AssertionError) as error:
+        place = place_at(origin, error.problem_mark or error.context_mark)
+        advice = "Indent with spaces, and quote an expression that starts with [ or holds `: `."
+        raise SpecError(place, f"not valid YAML: {error.problem}. {advice}") from None
+    except RecursionError:
+        problem = f"has too many nested levels; the limit is {limits.SPEC_NESTING}. Flatten it."
+        raise SpecError(origin, problem) from None
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise SpecError(origin, f"not valid YAML: {cause}. Save it as plain UTF-8 text.") from None
 
 
 def parse_json(content: bytes) -> Any:
     try:
-        return plain(json.loads(content))
+        return plain(json.loads(content, object_pairs_hook=_json_object))
     except (ValueError, RecursionError) as error:
         raise SpecError("spec", f"not valid JSON: {error}. Send one JSON object.") from None
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _refuse_duplicate_keys((key for key, _ in pairs), "spec")
+    return dict(pairs)
+
+
+def _refuse_duplicate_keys(keys: Iterable[Any], field: str) -> None:
+    """Keys are compared as text, so 1 and "1" are the same."""
+    seen: set[str] = set()
+    for text in map(str, keys):
+        if text in seen:
+            raise SpecError(field, f"found duplicate key {text[:200]!r}. Give each key once.")
+        seen.add(text)
 
 
 class _Representer(SafeRepresenter):
@@ -74,6 +92,7 @@ def plain(data: Any) -> Any:
         limits.enforce("spec", "values", count, limits.SPEC_VALUES, "Keep large arrays in files.")
         if isinstance(value, dict):
             _refuse_split_expression(value, field)
+            _refuse_duplicate_keys(value, where)
             prefix = f"{field}." if field else ""
             return {str(k): copy(v, f"{prefix}{k}"[:200], depth + 1) for k, v in value.items()}
         if isinstance(value, list | tuple | range):
