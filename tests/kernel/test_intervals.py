@@ -182,10 +182,12 @@ def test_published_batch_means_coverage():
         burn_in=1000,
         intervals=intervals,
     )
-    result = run(spec, replications=1000, horizons=101_000)
+    result = run(spec, replications=4000, horizons=101_000)
     for name, published in {"oracle": 0.954, "equal": 0.564, "growing": 0.472}.items():
         row = estimate(result, name, "joint_coverage")
-        assert abs(row["estimate"].item() - published) < 3 * np.hypot(row["mcse"].item(), 0.016)
+        published_error = np.sqrt(published * (1 - published) / 1000)  # Of 1,000 replications.
+        tolerance = 3 * np.hypot(row["mcse"].item(), published_error)
+        assert abs(row["estimate"].item() - published) < tolerance
 
 
 EVERY_KIND = {f"i{k}": interval for k, (interval, _) in enumerate(OFFLINE)} | {

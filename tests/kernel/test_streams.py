@@ -105,9 +105,10 @@ def test_continuous_distribution_with_its_tails(sample):
     tail = np.array([0, 1e-5, 1e-4, 1e-3, 1e-2])
     edges = np.concatenate([tail, np.linspace(0.05, 0.95, 19), 1 - tail[::-1]])
     assert_frequencies(np.histogram(levels, edges)[0], np.diff(edges))
-    assert (
-        np.histogram(levels**1.02, edges)[0][5] > 1.02 * len(levels) * 0.05
-    )  # The test has power.
+    slightly_skewed, without_far_tails = levels**1.02, np.clip(levels, 2e-4, 1 - 2e-4)
+    for wrong in (slightly_skewed, without_far_tails):
+        with pytest.raises(AssertionError):
+            assert_frequencies(np.histogram(wrong, edges)[0], np.diff(edges))
 
 
 @pytest.mark.parametrize("sample", DISCRETE)

@@ -141,7 +141,7 @@ def test_linear_examples(name):
     ("changes", "reason"),
     [
         ({"loss": "abs(theta - x)"}, "jumps"),
-        ({"methods": {"m": {"use": "adam"}}}, ""),
+        ({"methods": {"m": {"use": "adam"}}}, "t and the samples meet inside `sqrt`"),
         ({"samples": {"x": "student_t(2)"}}, "variance"),
         ({"samples": {"x": np.ones((50, 100))}, "optimum": 0}, "supplied"),
         ({"optimum": "none"}, "optimum: none"),
