@@ -77,6 +77,10 @@ class Service:
         try:
             prepared = Prepared(self.storage.attach_arrays(old.spec))
             earlier = self._inherit(job, prepared)
+            if earlier is None:
+                log.warning(
+                    "job %s starts again: its kernel has changed since %s", job, old.release
+                )
             with self._planned(prepared, earlier) as (plan, needs):
                 needs += self.storage.keep_samples(prepared.spec)
                 self.queue.replan(job, plan, prepared.theory, needs, keeps_slices=bool(earlier))
@@ -85,7 +89,7 @@ class Service:
         except OSError as error:
             raise RuppertError(
                 f"the store is needed to take over job {job} from Ruppert {old.release}, and it "
-                f"cannot be used: {error}. Start again once it can."
+                f"cannot be used: {error}. Try again once it can."
             ) from None
 
     def close(self) -> None:
@@ -215,6 +219,7 @@ class Service:
             with self._changing:
                 if self.queue.job(job).state == "done":
                     log.warning("job %s: %s It is being rebuilt.", job, damage)
+                    self._bring_up_to_date(job)
                     self.queue.reopen(job)
                     self.dispatcher.add(job)
             raise rebuilding from None

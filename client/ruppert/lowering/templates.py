@@ -46,12 +46,6 @@ def expand(field: str, method: Method, shape: Shape) -> Expansion:
         raise SpecError(field, f"{method.use} needs either {listed}.")
     size = list(shape)
     samples = {name: text.format(size=size) for name, text in template.get("samples", {}).items()}
-    if replaced := sorted(samples.keys() & method.samples.keys()):
-        raise SpecError(
-            f"{field}.samples.{replaced[0]}",
-            f"{method.use} draws its own {replaced[0]}. To change that, copy the method from "
-            "`ruppert explain`.",
-        )
     written = {key: value for key, value in method if key in Method.model_fields}
     written |= {"state": template.get("state", {}), "update": template["update"]}
     return Expansion(Method.model_construct(**written), options, samples)

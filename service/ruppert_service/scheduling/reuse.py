@@ -1,5 +1,6 @@
 """When a job may start from what an earlier job has computed."""
 
+from ruppert.ir.verify import InvalidProgram
 from ruppert.lowering.study import lower
 from ruppert.spec.growth import difference
 from ruppert.version import __version__
@@ -38,9 +39,10 @@ def is_still_right(earlier: Plan, prepared: Prepared, store: Store) -> bool:
     for stored in earlier.batches:
         try:
             numbers, description = store.get(stored.name)
-        except DamagedObject:
+            batch = Batch.restore(description, numbers)
+        except (DamagedObject, InvalidProgram):
             return False
         fresh = prepared.batch(stored.layout.methods, stored.layout.points, stored.horizon)
-        if not agrees(Batch.restore(description, numbers), fresh):
+        if not agrees(batch, fresh):
             return False
     return True

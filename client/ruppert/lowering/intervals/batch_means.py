@@ -52,7 +52,8 @@ def batch_means(path: Path) -> Region:
         left = path.kept - opened + 1
         with_open = scatter.after(left, path.total - mark, weight)
         total, divisor = scatter.about_mean(*with_open, weight + left * left), path.kept
-    moves[scatter.slope], moves[scatter.residuals] = scatter.after(length, batch, weight)
+    slope, residuals = scatter.after(length, batch, weight)
+    moves |= {scatter.slope: slope, scatter.residuals: residuals}
     moves[weight] = weight + length * length
     starts = {opened: number(1), due: first}
     for state in moves:

@@ -110,7 +110,7 @@ class Scatter:
 
     def __init__(self, path: Path, runs: Shape) -> None:
         self.path = path
-        self.slope: Node[State] = path.state("slope", (*runs, path.size))
+        self.slope = path.state("slope", (*runs, path.size))
         self.residuals = path.state("residuals", path.product(self.slope, self.slope).shape)
 
     def after(self, x: Node, y: Node, weight: Node) -> tuple[Node, Node]:
