@@ -258,6 +258,7 @@ def _function(
 
 
 EXP = _function("exp", np.exp, lambda g, x, y: g.times(y), is_finite=False)
+EXPM1 = _function("expm1", np.expm1, lambda g, x, y: g.times(EXP(x)), is_finite=False)
 LOG: Elementwise = _function("log", np.log, lambda g, x, y: g.over(x), is_finite=False)
 LOG1P = _function("log1p", np.log1p, lambda g, x, y: g.over(1 + x), is_finite=False)
 SQRT = _function(
@@ -422,13 +423,6 @@ FROZEN = Elementwise(
 
 # What samplers and the compiler write.
 
-EXPM1 = _function(
-    "expm1",
-    np.expm1,
-    lambda g, x, y: g.times(EXP(x)),
-    is_finite=False,
-    dialects=Dialect.AFTER_EXPANSION,
-)
 MINUS_LOG = _function(
     "minus_log",  # Of a uniform, which needs no care for special values.
     lambda u: -np.log(u),
