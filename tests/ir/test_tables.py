@@ -33,6 +33,7 @@ STANDARD = {
     "laplace": ("laplace()", None),
     "student_t": ("student_t(9)", 9),
     "pareto": ("pareto(9)", 9),
+    "lognormal": ("lognormal(0, 0.7)", 0.7),
     "bernoulli": ("bernoulli(0.3)", 0.3),
     "categorical": ("categorical([0.2, 0.5, 0.3])", [0.2, 0.5, 0.3]),
 }

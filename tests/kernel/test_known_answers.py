@@ -32,6 +32,7 @@ DISTRIBUTIONS = {
     "laplace(1, 3)": "ebbee47328850a97",
     "student_t(2.5)": "75f136abd09b00d1",
     "pareto(2.5)": "07455cc9c41e325d",
+    "lognormal(1, 0.5)": "06d29ddefd461571",
     "bernoulli(0.3)": "ded1cc3aa12d1eca",
     "rademacher(size=3)": "a85792e52ed812a8",
     "categorical([0.2, 0.5, 0.3])": "6ee603c2b13a9839",

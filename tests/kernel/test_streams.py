@@ -81,6 +81,7 @@ CONTINUOUS = {
     "student_t(1.5)": stats.t(1.5),
     "student_t(30)": stats.t(30),
     "pareto(2.5)": stats.lomax(2.5),
+    "lognormal(1, 0.5)": stats.lognorm(0.5, scale=np.e),
 }
 DISCRETE = {
     "bernoulli(0.002)": [0.998, 0.002],

@@ -266,6 +266,38 @@ def pareto(site: Site, shape: Node, size: Shape | None = None) -> Node:
     return site.draw(PARETO, _shape(size, shape), site.positive("shape", shape))
 
 
+class _Lognormal(ContinuousLaw):
+    """exp(sigma Z), for a standard normal Z. Its parameter is sigma."""
+
+    name, parameter_axes = "lognormal", 0
+
+    def sample(self, draw: Node[Draw]) -> Node:
+        return ew.EXP(draw.args[0] * draw.op.noise("normal"))
+
+    def at_score(self, score: Array, parameter: Array) -> ArrayLike:
+        return np.exp(parameter * score)
+
+    def moment(self, order: int, parameter: float) -> float:
+        return math.exp((order * parameter) ** 2 / 2)
+
+    def support(self, draw: Node[Draw]) -> Support:
+        return _HALF_LINE
+
+    def tail_index(self, parameter: float) -> float:
+        return math.inf
+
+
+LOGNORMAL = _Lognormal()
+
+
+@distribution
+def lognormal(
+    site: Site, mean: Node = _ZERO, sigma: Node = _ONE, size: Shape | None = None
+) -> Node:
+    shape, sigma = _shape(size, mean, sigma), site.not_negative("sigma", sigma)
+    return ew.EXP(mean) * site.draw(LOGNORMAL, shape, sigma)
+
+
 class _Bernoulli(FiniteLaw):
     name, parameter_axes = "bernoulli", 0
 
