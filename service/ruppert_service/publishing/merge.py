@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 import zarr
-from ruppert_workers.tasks.analyse import read_moments
-from ruppert_workers.tasks.slices import Slice
 from zarr.storage import LocalStore
 
 from ruppert.aliases import Array, Shape
@@ -23,6 +21,8 @@ from ruppert.results.result import open_draws
 from ruppert_service.scheduling.plan import Block, Plan
 from ruppert_workers.prepare.sizes import bytes_a_replication
 from ruppert_workers.store import CODECS, Store
+from ruppert_workers.tasks.analyse import read_moments
+from ruppert_workers.tasks.slices import Slice
 
 WINDOW_BYTES = 96 * 2**20
 _COLUMN_VALUES = 2**22
