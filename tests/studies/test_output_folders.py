@@ -17,11 +17,13 @@ PLAIN = scalar_spec(figures={})
 
 @pytest.fixture
 def work(monkeypatch):
-    """Each slice's replications times its steps."""
+    """Each slice's replications times its steps times its cells."""
     done, advance = [], Simulation.advance
 
     def counting(self, stop, horizons):
-        done.append(len(self.replications) * (stop - self.step) * len(self.kernel.record_rows) // 6)
+        batch = self.kernel.batch
+        cells = batch.points * len({record.method for record in batch.program.records})
+        done.append(len(self.replications) * (stop - self.step) * cells)
         return advance(self, stop, horizons)
 
     monkeypatch.setattr(Simulation, "advance", counting)

@@ -154,6 +154,22 @@ def test_theory_that_cannot_be_had_stops_nothing(changes, reason):
     assert reason in result.theory["cells"][0]["finite_horizon"]["reason"]
 
 
+def test_a_record_with_a_power_of_t_for_each_entry_gets_no_wrong_value():
+    record = {"each": "theta * t^[0.5, 1]", "one": "theta * t^0.5"}
+    result = run(scalar_spec(loss="(theta - x)^2", record=record, replications=20_000))
+    assert moments_of(result, "each")["finite_horizon"].isna().all()
+    assert_agrees(moments_of(result, "one"))
+
+
+def test_a_fault_in_the_theory_is_not_published_as_a_reason(monkeypatch):
+    def faulty(*_):
+        raise ValueError("a fault")
+
+    monkeypatch.setattr(np, "tensordot", faulty)
+    with pytest.raises(ValueError, match="a fault"):
+        exact(scalar_spec())
+
+
 def test_horizons_past_the_budget_are_left_empty():
     found = exact(scalar_spec(horizons=[100, 1e11]))
     assert len(found.records["last"].mean) == 1

@@ -186,13 +186,16 @@ class Sum(Reduction):
 
     def skips_operands(self, node: Node) -> bool:
         """A sum of products never holds the products, which can be far larger than it."""
-        return node.args[0].op is elementwise.MULTIPLY
+        return node.args[0].op in elementwise.PRODUCTS
 
     def evaluate(self, node: Node, values: "Evaluator") -> ArrayLike:
-        if self.skips_operands(node):
-            a, b = np.broadcast_arrays(*values.aligned(node.args[0]))
-            return np.asarray(np.einsum("...i,...i->...", a, b))
-        return np.asarray(np.sum(values(node.args[0]), axis=-1))
+        (terms,) = node.args
+        if not self.skips_operands(node):
+            return np.asarray(np.sum(values(terms), axis=-1))
+        total = np.einsum("...i,...i->...", *np.broadcast_arrays(*values.aligned(terms)))
+        if terms.op is elementwise.GUARDED_MULTIPLY and np.isnan(total).any():
+            return np.asarray(np.sum(values(terms), axis=-1))
+        return np.asarray(total)
 
     def pull(self, node: Node, k: int, adjoint: "Adjoint") -> "Adjoint":
         return adjoint.moved(arrays.along(adjoint.value, 0, node.args[0].shape))

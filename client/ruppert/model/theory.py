@@ -120,7 +120,9 @@ def _problem_data(point: Point, problem: ProblemTheory) -> dict[str, Any]:
 
 
 def _limits_data(cell: Cell, limits: dict[str, Limit]) -> dict[str, Any]:
-    entries = {name: _without_none(limit, ["attains_lower_bound"]) for name, limit in limits.items()}
+    entries = {
+        name: _without_none(limit, ["attains_lower_bound"]) for name, limit in limits.items()
+    }
     return {"method": cell.method, "point": dict(cell.point), "limits": entries}
 
 

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import hashlib
 import os
+import re
 import threading
 import uuid
 from collections.abc import Callable
@@ -26,6 +27,7 @@ def _cpu() -> tuple[str, str]:
     """The CPU's name and features. Numba's variables choose another, as they do for Numba."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
     if name := os.environ.get("NUMBA_CPU_NAME"):
         return name, os.environ.get("NUMBA_CPU_FEATURES", "")
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -36,13 +38,21 @@ def best_width() -> int:
     return 32 if "+avx512f" in _cpu()[1] else 16 if "+avx2" in _cpu()[1] else 8
 
 
-def _target() -> tuple[str, dict[str, Any]]:
-    """The triple, and the options under which code and constants may lie any distance apart.
+def _fits_one_section() -> bool:
+    """Whether code and constants can be joined, as `_in_one_section` does.
 
-    A process that holds a few GB can map them over 2 GB apart, and with the small code model LLVM
-    then aborts it.
+    The loader maps each section by itself, and in a process that holds a few GB they can land over
+    2 GB apart. With the small code model LLVM then aborts the process. The large one is safe, but
+    up to 6% slower. Without FMA a kernel calls the C library, which needs a section of its own.
     """
     triple = llvm.get_process_triple()
+    return triple.startswith("x86_64") and "linux" in triple and "+fma" in _cpu()[1].split(",")
+
+
+def _target() -> tuple[str, dict[str, Any]]:
+    triple = llvm.get_process_triple()
+    if _fits_one_section():
+        return triple, {"opt": 2, "reloc": "pic", "codemodel": "small"}
     reloc = "static" if triple.startswith("x86_64") else "default"
     return triple, {"opt": 2, "reloc": reloc, "codemodel": "jitdefault", "jit": True}
 
@@ -107,6 +117,17 @@ def compile_text(text: str) -> bytes:
     # Source order already overlaps the registers of a wide vector, and LLVM's scheduler undoes it.
     llvm.set_option("", "-enable-misched=false")
     try:
+        if _fits_one_section():
+            module = _in_one_section(machine.emit_assembly(module))
         return bytes(machine.emit_object(module))
     finally:
         llvm.set_option("", "-enable-misched=true")  # The option is shared with Numba.
+
+
+def _in_one_section(assembly: str) -> Any:
+    """A module of this assembly, with its constants and cold code among the rest of the code."""
+    joined = re.sub(r"^\s*\.section\s+\.(rodata|text).*$", ".text", assembly, flags=re.MULTILINE)
+    quoted = joined.replace("\\", r"\5C").replace('"', r"\22")
+    module = llvm.parse_assembly(f'module asm "{quoted}"')
+    module.triple = llvm.get_process_triple()
+    return module

@@ -37,6 +37,7 @@ def batch_means(path: Path) -> Region:
         mark: where(across(begins, mark), path.total, mark),
     }
     when = None
+    divisor: Node
     if path.interval.overlapping:
         # Each iterate ends a batch, which reaches back to the latest start.
         length = MAXIMUM(path.kept - moves[opened] + 1, 0)
@@ -52,8 +53,7 @@ def batch_means(path: Path) -> Region:
         left = path.kept - opened + 1
         with_open = scatter.after(left, path.total - mark, weight)
         total, divisor = scatter.about_mean(*with_open, weight + left * left), path.kept
-    slope, residuals = scatter.after(length, batch, weight)
-    moves |= {scatter.slope: slope, scatter.residuals: residuals}
+    moves[scatter.slope], moves[scatter.residuals] = scatter.after(length, batch, weight)
     moves[weight] = weight + length * length
     starts = {opened: number(1), due: first}
     for state in moves:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ruppert.ir.evaluate import Evaluator
-from ruppert.ir.program import Outline, Record
+from ruppert.ir.program import Outline
 from ruppert.model.cells import Cell
 from ruppert.model.moments import CellMoments, RecordMoments
 from ruppert.model.theory import Outcome
@@ -29,15 +29,15 @@ def cell_moments(
     reason = None
     if len(moments.horizons) < len(horizons):
         reason = f"later horizons are beyond the budget of {BUDGET:.0e} operations a cell"
-    records = _by_record(moments, outline.records)
+    records = _by_record(moments)
     outcome = Outcome(reason, moments.relative_error)
     return CellMoments(cell, outline.is_twin, moments.horizons, records, outcome)
 
 
-def _by_record(moments: Moments, records: Sequence[Record]) -> dict[str, RecordMoments]:
+def _by_record(moments: Moments) -> dict[str, RecordMoments]:
     found = {}
     first = 0
-    for record in records:
+    for record in moments.records:
         own = slice(first, first + record.value.size)
         covariance = moments.covariance[:, own, own]
         found[record.name] = RecordMoments(

@@ -13,11 +13,12 @@ from ruppert.ir import structure
 from ruppert.ir.draws import Draw
 from ruppert.ir.evaluate import Evaluator
 from ruppert.ir.leaves import Constant
-from ruppert.ir.node import Source, find, walk
-from ruppert.ir.program import Outline, Update
+from ruppert.ir.node import GraphError, Source, find, walk
+from ruppert.ir.program import Outline, Record, Update
 from ruppert_workers.theory.finite_horizon import second_moments
 from ruppert_workers.theory.finite_horizon.fixed_point import find_fixed_point
 from ruppert_workers.theory.finite_horizon.linearisation import Expansion
+from ruppert_workers.theory.finite_horizon.schedules import Separation
 from ruppert_workers.theory.finite_horizon.sparse import Operator
 from ruppert_workers.theory.integration.chains import NEITHER, FiniteChain, upstream
 from ruppert_workers.theory.integration.population import Population
@@ -36,6 +37,7 @@ _TOO_LARGE = "the linearised recursion is too large for the budget"
 class Moments:
     """Of the records side by side, at the horizons within the budget."""
 
+    records: tuple[Record, ...]
     horizons: tuple[int, ...]
     mean: Array
     covariance: Array
@@ -48,6 +50,7 @@ class _Recursion(NamedTuple):
 
     updates: tuple[Update, ...]
     step: Expansion
+    records: tuple[Record, ...]
     reading: Expansion
     """Of the records."""
 
@@ -96,8 +99,9 @@ class FiniteHorizon:
         if updates not in self._recursions:
             states = [update.state for update in updates]
             step = Expansion([update.next for update in updates], states)
-            reading = Expansion([record.value for record in self.outline.records], states)
-            self._recursions[updates] = _Recursion(updates, step, reading)
+            records = tuple(filter(_is_separable, self.outline.records))
+            reading = Expansion([record.value for record in records], states)
+            self._recursions[updates] = _Recursion(updates, step, records, reading)
         return self._recursions[updates]
 
     def _system(self, recursion: _Recursion, chain: FiniteChain, constants: Evaluator) -> _System:
@@ -147,6 +151,14 @@ class FiniteHorizon:
         return sampler
 
 
+def _is_separable(record: Record) -> bool:
+    """One such as theta * t^[0.5, 1] is no sum of scalar schedules, and gets no value."""
+    separation = Separation()
+    with abstaining_on(GraphError):
+        separation.terms(record.value)
+    return not separation.frozen
+
+
 def _moments(
     recursion: _Recursion, system: _System, constants: Evaluator, horizons: Sequence[int]
 ) -> Moments:
@@ -166,4 +178,5 @@ def _moments(
     maps = np.tensordot(reading.weights(constants, np.array(affordable, dtype=float)), terms, 1)
     slopes = maps[..., :-1]
     covariance = slopes @ spread @ slopes.swapaxes(1, 2)
-    return Moments(affordable, (maps @ mean)[..., 0], covariance, system.relative_error)
+    means = (maps @ mean)[..., 0]
+    return Moments(recursion.records, affordable, means, covariance, system.relative_error)
