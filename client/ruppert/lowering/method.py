@@ -126,10 +126,13 @@ class _WrittenMethod:
         timed = problem.scope.seeing({"t": TIME, "T": HORIZON})
         self.step, self.gain = self._step(timed), self._setting("gain", timed)
         self.burn_in = self._burn_in()
+        section, fixed = f"{field}.samples", problem.scope
         self.samples = lower_samples(
-            spec, f"{field}.samples", self._method.samples, problem.scope, problem.samples
+            spec, section, self._method.samples, fixed, problem.samples, expansion.samples
         )
-        self._private = self._private_samples(expansion.samples)
+        # A template's samples see no names, so theirs cannot be taken.
+        nameless = Scope(fixed.context, {})
+        self._private = lower_samples(spec, section, expansion.samples, nameless, Samples()).values
 
         names = dict(self._private)
         if self.step:
@@ -164,14 +167,6 @@ class _WrittenMethod:
         assert self.step is not None
         gain = self.gain.value if self.gain else None
         return dynamics.descent(self.owner, problem, self.start, self.step.value, gain)
-
-    def _private_samples(self, written: dict[str, str]) -> dict[str, Node]:
-        """A template's. They see no names, so theirs cannot be taken. A stream is keyed by its
-        field, so they move to another if the user has one of theirs."""
-        is_taken = not written.keys().isdisjoint(self._method.samples)
-        section = f"{self.owner.field}.{'use' if is_taken else 'samples'}"
-        nameless = Scope(self._problem.scope.context, {})
-        return lower_samples(self._spec, section, written, nameless, Samples()).values
 
     def _options(self, scope: Scope) -> dict[str, Node]:
         written = self._written_options.items()

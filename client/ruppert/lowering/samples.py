@@ -1,5 +1,6 @@
 """Lower `samples`: independent draws, supplied arrays and Markov chains."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,8 +48,14 @@ class Samples:
 
 
 def lower_samples(
-    spec: Spec, section: str, definitions: dict[str, Any], scope: Scope, shared: Samples
+    spec: Spec,
+    section: str,
+    definitions: dict[str, Any],
+    scope: Scope,
+    shared: Samples,
+    streams_taken: Container[str] = (),
 ) -> Samples:
+    """`streams_taken` are the names under which a built-in method draws samples of its own."""
     samples = Samples(dict(shared.values), dict(shared.chains))
     # Every chain has a previous sample from the outset, so chains may read each other's.
     for name, chain in definitions.items():
@@ -62,7 +69,8 @@ def lower_samples(
             samples.chains[name] = Update(state, start, state)
     for name, definition in definitions.items():
         key = f"{section}.{name}"
-        seen = samples.visible_in(scope).seeing({"t": TIME}).drawing(key, Lifetime.STEP)
+        owner = f"{key}.own" if name in streams_taken else key
+        seen = samples.visible_in(scope).seeing({"t": TIME}).drawing(owner, Lifetime.STEP)
         value: Node
         if isinstance(definition, ArrayFile):
             value = make(Supplied(definition.file, _supplied(spec, key, definition)))
