@@ -49,6 +49,16 @@ def regression_spec(d=3, **changes):
     return scalar_spec(**spec | changes)
 
 
+def plain_spec(**changes):
+    """Estimating a mean, with no optimum and so no theory."""
+    spec = {"loss": None, "gradient": "theta - x", "start": 1, "step": 0.1, "optimum": "none"}
+    return scalar_spec(**spec | {"methods": {"m": {}}, "replications": 8} | changes)
+
+
+def assert_close(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12, equal_nan=False)
+
+
 def run(spec, **options):
     return ruppert.run(spec, progress=False, **options)
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, optimize, stats
 from scipy.linalg import toeplitz
 
+from ruppert import SpecError
 from support import ROOT, regression_spec, scalar_spec, theory_of
 
 
@@ -166,6 +167,32 @@ def test_a_given_optimum_is_checked_where_it_can_be():
     np.testing.assert_allclose(logistic["hessian"], logistic["noise_covariance"], atol=1e-12)
     supplied = theory_of(gain(None, samples={"x": np.ones((50, 100))}, optimum=3))["problems"][0]
     assert "unchecked" in supplied["optimum_status"]
+
+
+def penalised(penalty, mean, **changes):
+    loss = f"0.5 * sum((theta - x)^2) + {penalty}"
+    return regression_spec(2, samples={"x": f"normal({mean}, 1)"}, loss=loss, **changes)
+
+
+@pytest.mark.parametrize(
+    ("penalty", "inside", "outside"),
+    [
+        ("norm(theta)", [0.7, 0.7], [0.75, 0.75]),
+        ("sum(abs(theta))", [0.95, -0.95], [1.05, 0.5]),
+        ("max(abs(theta))", [0.45, 0.5], [0.6, 0.6]),
+    ],
+)
+def test_a_kink_is_an_optimum_only_if_the_loss_rises_all_around(penalty, inside, outside):
+    theory = theory_of(penalised(penalty, inside, optimum=0))
+    assert theory["problems"][0]["optimum_status"] == "given, and checked"
+    with pytest.raises(SpecError, match="has a kink there, but falls"):
+        theory_of(penalised(penalty, outside, optimum=0))
+
+
+def test_a_norm_penalty_is_solved_for_and_has_no_limit_at_its_tip():
+    (problem,) = theory_of(penalised("norm(theta)", [3, 4]))["problems"]
+    np.testing.assert_allclose(problem["optimum"], [2.4, 3.2], atol=1e-10)
+    assert limit(penalised("norm(theta)", [0, 0], optimum=0))["covariance"] is None
 
 
 def test_the_optimum_under_a_chains_stationary_law():

@@ -137,6 +137,7 @@ class Data:
             np.where(has_diverged | is_off_scale, np.nan, values),
             diverged=int(np.atleast_2d(has_diverged)[-1].sum()),
             off_scale=int(np.atleast_2d(is_off_scale)[-1].sum()),
+            most_left_out=int(np.atleast_2d(has_diverged | is_off_scale).sum(axis=1).max()),
         )
 
     def moments(
@@ -169,10 +170,15 @@ class Drawable(NamedTuple):
     diverged: int
     off_scale: int
     """Values that are too large to draw, or not numbers, on paths that have not diverged."""
+    most_left_out: int = 0
+    """For either reason, at any one horizon."""
 
     def remarks(self) -> list[str]:
         counts = {"diverged": self.diverged, "off scale": self.off_scale}
-        return [f"{count:,} {why}" for why, count in counts.items() if count]
+        lines = [f"{count:,} {why}" for why, count in counts.items() if count]
+        if self.most_left_out > self.diverged + self.off_scale:
+            lines.append(f"up to {self.most_left_out:,} left out earlier")
+        return lines
 
 
 class Series(NamedTuple):

@@ -18,6 +18,7 @@ _ROUNDED = 1e-7
 """What may be left of the mean gradient because the optimum was written to eight digits."""
 _NEWTON_STEPS, _NEWTON_STARTS, _HALVINGS = 60, 4, 30
 _NEARBY = 0.01
+_A_JUMP, _PAST_A_KINK, _PROBES = 1e-4, 1e-6, 50
 _MAGNITUDES = np.union1d(np.geomspace(1e-6, 1e15, 64), np.linspace(0, 8, 129) ** 2 / 2)
 _SCAN = np.union1d(-_MAGNITUDES, _MAGNITUDES) + 0.0  # Adding zero turns -0 into 0.
 
@@ -37,19 +38,44 @@ def format_vector(value: Array) -> str:
 
 def check(field: MeanField, theta: Array) -> None:
     """Refuses a given optimum at which the mean gradient is clearly not zero."""
-    nudges = np.random.default_rng(0).choice([-1, 1], size=(4, field.size))
+    rng = np.random.default_rng(0)
+    nudges = rng.choice([-1.0, 1.0], size=(4, field.size))
+    nudges *= rng.uniform(0.99, 1, size=nudges.shape)  # So that they do not tie inside a maximum.
     offsets = np.vstack([np.zeros(field.size), nudges, -nudges]) * 1e-9 * (1 + abs(theta))
     nearby = field(theta + offsets)
     value, error = nearby.value[0], nearby.error[0]
     # The nudges allow for a mean gradient that jumps across zero, or that is very steep.
     spread = np.ptp(nearby.value, axis=0)
     slack = np.minimum(_ROUNDED + 8 * error + 2 * spread, 8 * error + 100 * spread + 1e-300)
+    remedy = "Correct it, leave it out to have it solved for, or write `optimum: none`."
     if (abs(value) > slack).any() or not np.isfinite(value).all():
-        raise SpecError(
-            "optimum",
-            f"the mean gradient there is {format_vector(value)}, not zero. Correct it, leave it "
-            "out to have it solved for, or write `optimum: none`.",
-        )
+        problem = f"the mean gradient there is {format_vector(value)}, not zero."
+        raise SpecError("optimum", f"{problem} {remedy}")
+    if field.problem.loss is not None and spread.max() > _A_JUMP:
+        direction = _way_down(field, theta, value, np.linalg.norm(_ROUNDED + 8 * error))
+        if direction is not None:
+            problem = f"the mean loss has a kink there, but falls along {format_vector(direction)}."
+            raise SpecError("optimum", f"{problem} {remedy}")
+
+
+def _way_down(field: MeanField, theta: Array, slope: Array, doubt: np.floating) -> Array | None:
+    """A direction in which the mean loss falls from a kink, if one is found.
+
+    A kink is a minimum only if zero lies among the gradients around it. Each probe, just downhill
+    of the shortest mix of gradients so far, either still falls or gives a shorter mix.
+    """
+    for _ in range(_PROBES):
+        length = np.linalg.norm(slope)
+        if not length > doubt:
+            break
+        direction = -slope / length
+        (probed,) = field(theta + _PAST_A_KINK * (1 + abs(theta).max()) * direction).value
+        if probed @ direction < -max(doubt, length / 10):
+            return np.asarray(direction + 0.0)
+        change = probed - slope
+        share = np.clip(-(slope @ change) / (change @ change), 0, 1)
+        slope = slope + share * change
+    return None
 
 
 def solve(field: MeanField) -> Array:
