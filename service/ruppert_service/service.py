@@ -121,7 +121,8 @@ class Service:
             parent = self.queue.job(parent).id if parent and earlier else None
             job = secrets.token_hex(6)
             self.queue.add(job, plan, prepared.theory, needs, request, parent)
-            log.info("job %s is queued: %s, %d tasks", job, plan.spec.name, len(plan.work))
+            blocks = len(list(plan.blocks()))
+            log.info("job %s is queued: %s, %d blocks", job, plan.spec.name, blocks)
             self.dispatcher.add(job)
         return job
 

@@ -164,7 +164,7 @@ def test_ctrl_c_then_the_same_command_resumes(processes, tmp_path, work):
     with pytest.raises(ruppert.DamagedError, match="unfinished"):
         ruppert.open(out)
     with contextlib.closing(sqlite3.connect(out / ".ruppert/queue.sqlite")) as queue:
-        assert queue.execute("SELECT count(*) FROM slices WHERE block > 0").fetchone()[0]
+        assert queue.execute("SELECT count(checkpoint) FROM slices").fetchone()[0]
     resumed = run("pr-histograms", output=out, **size)
     assert 0 < sum(work) < 64 * 10**8 * 2
     assert_same_bits(resumed.draws, run("pr-histograms", **size).draws)

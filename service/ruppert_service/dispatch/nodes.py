@@ -24,10 +24,15 @@ SETTINGS = {
 }
 
 
-# Dask logs a traceback when a client is closed while it waits for its scheduler to come back.
-logging.getLogger("distributed.client").addFilter(
-    lambda record: not isinstance(record.msg, asyncio.CancelledError)
-)
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback when a client is closed while it waits for its scheduler to come back,
+    or just as it finds it."""
+    error = record.msg
+    has_just_closed = isinstance(error, RuntimeError) and "ConnectionPool is closed" in str(error)
+    return not (has_just_closed or isinstance(error, asyncio.CancelledError))
+
+
+logging.getLogger("distributed.client").addFilter(_is_news)
 
 
 # Dask's timer of garbage collections prints a traceback if it is switched on during one.
