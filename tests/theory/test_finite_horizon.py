@@ -161,6 +161,18 @@ def test_a_record_with_a_power_of_t_for_each_entry_gets_no_wrong_value():
     assert_agrees(moments_of(result, "one"))
 
 
+def test_a_loss_that_picks_from_a_linear_systems_solution():
+    """The noise is so small that the linearisation is as good as exact."""
+    solution = "solve(A + outer(theta - x, A @ theta), [x @ theta, x @ theta])"
+    spec = regression_spec(
+        parameters={"d": 2, "A": [[2, 1], [1, 3]]},
+        samples={"x": "[1, 1] * normal(0, 0.001)"},
+        loss=f"sum((theta - x)^2) + sum({solution}[:1]^2)",
+        optimum=0,
+    )
+    assert_agrees(moments_of(run(spec, replications=20_000), "scaled_average"))
+
+
 def test_a_fault_in_the_theory_is_not_published_as_a_reason(monkeypatch):
     def faulty(*_):
         raise ValueError("a fault")

@@ -291,7 +291,7 @@ class Solve(Primitive):
     def pull(self, node: Node, k: int, adjoint: "Adjoint") -> "Adjoint":
         right, result = arrays.solve(arrays.transpose(node.args[0]), adjoint.value), node
         if adjoint.is_masked:  # The matrix of a branch that is not taken may be singular.
-            size = arrays.max(abs(adjoint.value))
+            size = arrays.sum(adjoint.value * adjoint.value)
             right, result = elementwise.TAME(right, size), elementwise.TAME(node, size)
         return adjoint.moved(right if k else -arrays.matmul(right, arrays.transpose(result)))
 

@@ -36,6 +36,7 @@ def format_vector(value: Array) -> str:
     return np.array2string(value.squeeze(), precision=6, threshold=12, separator=", ")
 
 
+@np.errstate(all="ignore")  # The gradient may be infinite nearby.
 def check(field: MeanField, theta: Array) -> None:
     """Refuses a given optimum at which the mean gradient is clearly not zero."""
     rng = np.random.default_rng(0)
@@ -66,7 +67,7 @@ def _way_down(field: MeanField, theta: Array, slope: Array, doubt: np.floating) 
     """
     for _ in range(_PROBES):
         length = np.linalg.norm(slope)
-        if not length > doubt:
+        if not doubt < length < np.inf:
             break
         direction = -slope / length
         (probed,) = field(theta + _PAST_A_KINK * (1 + abs(theta).max()) * direction).value
