@@ -168,6 +168,7 @@ def test_a_loss_that_picks_from_a_linear_systems_solution():
         parameters={"d": 2, "A": [[2, 1], [1, 3]]},
         samples={"x": "[1, 1] * normal(0, 0.001)"},
         loss=f"sum((theta - x)^2) + sum({solution}[:1]^2)",
+        step=0.1,
         optimum=0,
     )
     assert_agrees(moments_of(run(spec, replications=20_000), "scaled_average"))
