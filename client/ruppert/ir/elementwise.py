@@ -15,6 +15,7 @@ from ruppert.aliases import Array, Shape
 from ruppert.ir import arrays, notation
 from ruppert.ir.leaves import as_node, number
 from ruppert.ir.node import (
+    CHEAP,
     Dialect,
     GraphError,
     Node,
@@ -167,7 +168,7 @@ def _flat(*_: object) -> None:
 
 LINEAR, FACTOR, NONLINEAR, UNUSED = Role.LINEAR, Role.FACTOR, Role.NONLINEAR, Role.UNUSED
 SMOOTH, KINK, JUMP = Smoothness.SMOOTH, Smoothness.KINK, Smoothness.JUMP
-CHEAP, TRANSCENDENTAL = 0.02, 0.6
+TRANSCENDENTAL = 0.6
 
 # Arithmetic. In a derivative, g is the adjoint and y the result.
 

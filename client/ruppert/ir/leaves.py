@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ruppert.aliases import Shape
 from ruppert.ir import notation
 from ruppert.ir.node import (
+    CHEAP,
     Dialect,
     GraphError,
     Lifetime,
@@ -58,7 +59,7 @@ class Leaf(Primitive):
         return ()
 
     def nanoseconds(self, node: Node) -> float:
-        return 0.02 * node.size
+        return CHEAP * node.size
 
     def format(self, node: Node, text_of: TextOf) -> Text:
         return Text(self.label())

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 Operand: TypeAlias = "Node | float"
 TextOf: TypeAlias = Callable[["Node"], Text]
 
+CHEAP = 0.02
+"""Nanoseconds for one ordinary operation on one element, such as a sum or a load."""
+
 
 class GraphError(Exception):
     """An operation makes no sense for its operands. The caller knows the place in the spec."""

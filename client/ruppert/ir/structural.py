@@ -12,6 +12,7 @@ from ruppert.errors import Place, SpecError
 from ruppert.ir import arrays, elementwise, notation
 from ruppert.ir.leaves import Range
 from ruppert.ir.node import (
+    CHEAP,
     Dialect,
     GraphError,
     Lifetime,
@@ -30,9 +31,6 @@ if TYPE_CHECKING:
     from ruppert.ir.adjoint import Adjoint
     from ruppert.ir.batching import Stacks
     from ruppert.ir.evaluate import Evaluator
-
-_AN_ELEMENT = 0.02
-"""Nanoseconds for one ordinary operation."""
 
 
 def require(is_met: bool, op: Primitive, operands: tuple[Node, ...]) -> None:
@@ -173,7 +171,7 @@ class Reduction(Primitive):
         return make(self, *map(stacks.of, node.args))
 
     def nanoseconds(self, node: Node) -> float:
-        return _AN_ELEMENT * node.args[0].size
+        return CHEAP * node.args[0].size
 
     def format(self, node: Node, text_of: TextOf) -> Text:
         axis = [Text("axis=-1")] if node.shape else []
@@ -307,7 +305,7 @@ class Solve(Primitive):
         return Role.NONLINEAR, Role.LINEAR
 
     def nanoseconds(self, node: Node) -> float:
-        return _AN_ELEMENT * node.size * node.shape[0] ** 2
+        return CHEAP * node.size * node.shape[0] ** 2
 
     def format(self, node: Node, text_of: TextOf) -> Text:
         return notation.call(self.kind, map(text_of, node.args))
@@ -345,7 +343,7 @@ class Check(Primitive):
         return Role.LINEAR, Role.UNUSED
 
     def nanoseconds(self, node: Node) -> float:
-        return _AN_ELEMENT * node.size
+        return CHEAP * node.size
 
     def format(self, node: Node, text_of: TextOf) -> Text:
         return text_of(node.args[0])
